@@ -1,0 +1,33 @@
+"""Limits, significances and sensitivity for counting experiments."""
+
+from limitlab.errors import InputError, LimitLabError, NoAnswerError
+from limitlab.model.build import channel, correlations, nuisance
+from limitlab.model.constraints import ControlRegion, Free, Gamma, Normal, Uniform
+from limitlab.model.counting import counting
+from limitlab.model.model import Channel, Effect, Model, Nuisance, Process
+from limitlab.model.responses import Exponential, Linear, Polynomial, Power, Shift
+
+__all__ = [
+    "Channel",
+    "ControlRegion",
+    "Effect",
+    "Exponential",
+    "Free",
+    "Gamma",
+    "InputError",
+    "LimitLabError",
+    "Linear",
+    "Model",
+    "NoAnswerError",
+    "Normal",
+    "Nuisance",
+    "Polynomial",
+    "Power",
+    "Process",
+    "Shift",
+    "Uniform",
+    "channel",
+    "correlations",
+    "counting",
+    "nuisance",
+]

@@ -1,0 +1,73 @@
+"""The errors that Limit Lab raises, and the checks on numbers that raise them."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from limitlab.arrays import Array
+
+
+class LimitLabError(ValueError):
+    """Base of every error that names a cause and a remedy."""
+
+
+class InputError(LimitLabError):
+    """An argument, a model or a file is not valid."""
+
+
+class NoAnswerError(LimitLabError):
+    """The model is valid, but this method has no answer for it."""
+
+
+def check_number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
+    """Return `value` as a finite float in [low, high], or raise an error that names it."""
+    if isinstance(value, str | bytes | bool) or np.ndim(value):  # type: ignore[arg-type]
+        raise InputError(f"{name} must be a number, not {value!r:.40}")
+    try:
+        number = float(value)  # type: ignore[arg-type]
+    except OverflowError:
+        number = math.inf
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be a number, not {value!r:.40}") from None
+    if not math.isfinite(number):
+        raise InputError(f"{name} must be finite, not {number}")
+    if not low <= number <= high:
+        side = f"at least {low:g}" if number < low else f"at most {high:g}"
+        raise InputError(f"{name} must be {side}, not {number:g}")
+    return number
+
+
+def check_positive(name: str, value: object, low: float = 0.0, high: float = math.inf) -> float:
+    """As :func:`check_number`, for a quantity that cannot be zero."""
+    if (number := check_number(name, value)) <= 0:
+        raise InputError(f"{name} must be above 0, not {number:g}")
+    return check_number(name, number, low, high)
+
+
+def check_level(cl: object) -> float:
+    """Return a confidence level as a float, or say how to write one."""
+    level = check_number("cl", cl)
+    if not 0.5 <= level <= 0.9999999:
+        raise InputError(
+            f"cl must be between 0.5 and 0.9999999, not {level:.10g}: write 95% as 0.95"
+        )
+    return level
+
+
+def check_array(name: str, values: ArrayLike, low: float = -math.inf) -> Array:
+    """Return `values` as an array of finite floats, none below `low`."""
+    try:
+        array = np.asarray(values, dtype=float)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"{name} must be a number or an array of numbers") from None
+    bad = ~np.isfinite(array) | (array < low)
+    if bad.any():
+        check_number(name, array[bad][0], low)
+    return array
+
+
+def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    """Raise an error that lists the choices, unless `value` is one of them."""
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")

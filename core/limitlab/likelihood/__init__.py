@@ -1,0 +1,1 @@
+"""The likelihood of a model as arrays, and the fitter."""

@@ -1,0 +1,1 @@
+"""Averaging over the nuisance parameters: quadrature for counting models, else Sobol points."""

@@ -1,0 +1,1 @@
+"""The public statistical methods, each a function that returns an immutable result."""

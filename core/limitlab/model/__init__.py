@@ -1,0 +1,1 @@
+"""What an experiment is: immutable descriptions, checked when made, that compute nothing."""

@@ -1,0 +1,1 @@
+"""The dashboard and the command line. The statistics are in :mod:`limitlab`."""
