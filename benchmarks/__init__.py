@@ -1,0 +1,1 @@
+"""Speed measurements, each a ratio from one run."""
