@@ -1,0 +1,163 @@
+"""Every process's yield as a function of the nuisance parameters, with analytic derivatives.
+
+Arrays have one row per point. A *column* is a process in a channel, and a *slot* is a pair
+(column, parameter) with an effect, so that the work grows with the effects that exist.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from limitlab.arrays import Array, Index
+from limitlab.likelihood import interpolation
+from limitlab.likelihood.interpolation import Curve
+from limitlab.model.model import Model
+from limitlab.model.responses import Exponential, Linear, Polynomial, Power, Shift
+
+CURVES: dict[type, Callable[[Any], Curve]] = {
+    Exponential: interpolation.exponential,
+    Polynomial: interpolation.polynomial,
+    Linear: interpolation.linear,
+    Power: interpolation.power,
+    Shift: interpolation.shift,
+}
+
+
+def summing(index: ArrayLike, size: int) -> Callable[[Array], Array]:
+    """A function that adds entry i of each row into entry index[i] of a row of `size`."""
+    index = np.asarray(index, dtype=np.intp)
+    if len(index) * size <= 20_000:
+        matrix = (index[:, None] == np.arange(size)).astype(float)
+        return lambda values: values @ matrix
+    order = np.argsort(index, kind="stable")
+    targets, starts = np.unique(index[order], return_index=True)
+
+    def add(values: Array) -> Array:
+        result = np.zeros((len(values), size))
+        result[:, targets] = np.add.reduceat(values[:, order], starts, axis=1)
+        return result
+
+    return add
+
+
+class Group(NamedTuple):
+    """The effects that share one formula."""
+
+    curve: Curve
+    slots: Index
+    parameters: Index
+    to_columns: Callable[[Array], Array]
+
+
+class Expansion(NamedTuple):
+    """Yields by column, and their derivatives by slot."""
+
+    value: Array
+    first: Array
+    second: Array
+    log_slope: Array
+    shift_slope: Array | None
+
+
+class Yields:
+    """Yield = (rate + Σ shifts) × Π factors."""
+
+    def __init__(self, model: Model) -> None:
+        self.n_channels, self.n_parameters = len(model.channels), len(model.nuisances)
+        n_columns = len(model.columns)
+        self.rates = np.array([p.rate for _, p in model.columns])
+        self.is_signal = np.array([p.signal for _, p in model.columns])
+        self.channel = np.array([i for i, _ in model.columns], dtype=np.intp)
+        self.to_channels = summing(self.channel, self.n_channels)
+
+        places = sorted({(j, k) for k, j, _ in model.links})
+        slot_of = {place: slot for slot, place in enumerate(places)}
+        self.column, self.parameter = np.array(places, dtype=np.intp).reshape(-1, 2).T
+        self.slot_channel = self.channel[self.column]
+
+        # Symmetric log-normals, by far the most common effects, are one matrix product.
+        self.exponents = np.zeros((self.n_parameters, n_columns))
+        members: dict[type, list[Any]] = {}
+        for k, j, response in model.links:
+            if isinstance(response, Exponential) and response.down is None:
+                self.exponents[k, j] = np.log(response.up)
+            else:
+                members.setdefault(type(response), []).append((slot_of[j, k], response))
+        self._slot_exponents = self.exponents[self.parameter, self.column]
+        groups = {}
+        for kind, found in members.items():
+            slots = np.array([slot for slot, _ in found], dtype=np.intp)
+            curve = CURVES[kind]([response for _, response in found])
+            to_columns = summing(self.column[slots], n_columns)
+            groups[kind] = Group(curve, slots, self.parameter[slots], to_columns)
+        self.shifts = groups.pop(Shift, None)
+        self.factors = list(groups.values())
+
+    def value(self, theta: Array, rates: Array) -> Array:
+        """The yield of every column, with μ = 1."""
+        log_factor = theta @ self.exponents
+        for group in self.factors:
+            log_factor += group.to_columns(group.curve(theta[:, group.parameters])[0])
+        if group := self.shifts:
+            rates = rates + group.to_columns(group.curve(theta[:, group.parameters])[0])
+        return np.asarray(rates * np.exp(log_factor))
+
+    def expand(self, theta: Array, rates: Array, strength: Array) -> Expansion:
+        """Yields and derivatives, with each column multiplied by its `strength` (μ or 1)."""
+        log_factor = theta @ self.exponents
+        slope = np.repeat(self._slot_exponents[None], len(theta), axis=0)
+        bend = slope * slope
+        for curve, slots, parameters, to_columns in self.factors:
+            log, first, second = curve(theta[:, parameters])
+            log_factor += to_columns(log)
+            bend[:, slots] += 2 * slope[:, slots] * first + second
+            slope[:, slots] += first
+        factor = strength * np.exp(log_factor)
+        if self.shifts is None:
+            value = rates * factor
+            each = value[:, self.column]
+            return Expansion(value, each * slope, each * bend, slope, None)
+
+        curve, slots, parameters, to_columns = self.shifts
+        added, first, second = curve(theta[:, parameters])
+        value = (rates + to_columns(added)) * factor
+        each, scale = value[:, self.column], factor[:, self.column[slots]]
+        shift_slope, curvature = np.zeros_like(slope), each * bend
+        shift_slope[:, slots] = scale * first
+        curvature[:, slots] += scale * (2 * slope[:, slots] * first + second)
+        return Expansion(value, each * slope + shift_slope, curvature, slope, shift_slope)
+
+    def jacobian(self, expansion: Expansion) -> Array:
+        """∂(channel total)/∂θ, as (point, channel, parameter)."""
+        return self._to_jacobian(expansion.first).reshape(-1, self.n_channels, self.n_parameters)
+
+    def curvature(self, expansion: Expansion, weights: Array) -> Array:
+        """Σ over channels of weight × ∂²(channel total)/∂θ², as (point, parameter, parameter)."""
+        a, b, to_matrix = self._pairs
+        weights = weights[:, self.slot_channel]
+        terms = weights * expansion.second
+        if len(a):
+            cross = (weights * expansion.first)[:, a] * expansion.log_slope[:, b]
+            if expansion.shift_slope is not None:
+                cross += (weights * expansion.log_slope)[:, a] * expansion.shift_slope[:, b]
+            terms = np.concatenate([terms, cross], axis=1)
+        return to_matrix(terms).reshape(-1, self.n_parameters, self.n_parameters)
+
+    @cached_property
+    def _to_jacobian(self) -> Callable[[Array], Array]:
+        index = self.slot_channel * self.n_parameters + self.parameter
+        return summing(index, self.n_channels * self.n_parameters)
+
+    @cached_property
+    def _pairs(self) -> tuple[Index, Index, Callable[[Array], Array]]:
+        """All ordered pairs of different slots in one column."""
+        first = np.searchsorted(self.column, self.column)
+        size = np.searchsorted(self.column, self.column, side="right") - first
+        a = np.repeat(np.arange(len(size)), size)
+        b = first[a] + np.arange(len(a)) - (np.cumsum(size) - size)[a]
+        a, b = a[a != b], b[a != b]
+        k, n = self.parameter, self.n_parameters
+        return a, b, summing(np.concatenate([k * (n + 1), k[a] * n + k[b]]), n * n)
