@@ -1,6 +1,7 @@
 """Limits, significances and sensitivity for counting experiments."""
 
 from limitlab.errors import InputError, LimitLabError, NoAnswerError
+from limitlab.formats.files import dumps, load, loads, save
 from limitlab.model.build import channel, correlations, nuisance
 from limitlab.model.constraints import ControlRegion, Free, Gamma, Normal, Uniform
 from limitlab.model.counting import counting
@@ -29,5 +30,9 @@ __all__ = [
     "channel",
     "correlations",
     "counting",
+    "dumps",
+    "load",
+    "loads",
     "nuisance",
+    "save",
 ]

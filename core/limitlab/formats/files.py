@@ -1,0 +1,128 @@
+"""Reading and saving models, whatever their format."""
+
+import os
+import re
+import secrets
+import shutil
+from pathlib import Path
+
+from limitlab.errors import InputError
+from limitlab.formats.checks import LineError
+from limitlab.formats.datacard import read_datacard
+from limitlab.formats.toml_reader import read_toml
+from limitlab.formats.toml_writer import write_toml
+from limitlab.formats.workspace import read_workspace
+from limitlab.model.model import Model, check_model
+
+MAX_BYTES = 10_000_000
+_MAX_MESSAGE = 400
+
+_JSON = re.compile(r'\s*+\{\s*+["\'}]')
+_DATACARD = re.compile(r"^[^\S\n]*+(?:imax|observation|process|rate)[^\S\n]++[^=\s]", re.I | re.M)
+_TOML = re.compile(r"""^[ \t]*+(?:\[++[ \t"']*+(?:channel|nuisance)|\w++[ \t]*+=)""", re.I | re.M)
+
+
+def load(path: str | os.PathLike[str], *, measurement: str | None = None) -> Model:
+    """Read a model from our own TOML, a Combine datacard or a pyhf workspace.
+
+    The format is recognised from the content. `measurement` picks one of a workspace's
+    measurements by name; the default is the first, as in pyhf.
+    """
+    file = _path(path)
+    try:
+        with file.open("rb") as stream:
+            data = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{file}: cannot be read: {error.strerror}") from None
+    return loads(data, name=str(file), measurement=measurement)
+
+
+def loads(data: str | bytes, *, name: str = "", measurement: str | None = None) -> Model:
+    r"""As :func:`load`, from a file's content. Errors begin with `name`.
+
+    >>> loads("version = 1\n[channels.SR]\nn = 3\nsignals = { higgs = 2 }").channels[0].n
+    3.0
+    """
+    try:
+        return _read(_text(data), measurement)
+    except InputError as error:
+        line = f"line {error.line}" if isinstance(error, LineError) else ""
+        place, cause = ", ".join(filter(None, (name, line))), str(error)
+        if len(cause) > _MAX_MESSAGE:
+            cause = f"{cause[: _MAX_MESSAGE // 2]} … {cause[-_MAX_MESSAGE // 2 :]}"
+        raise InputError(f"{place}: {cause}" if place else cause) from None
+
+
+def dumps(model: Model) -> str:
+    """The model as TOML text, from which :func:`loads` makes an equal model."""
+    text = write_toml(check_model(model))
+    try:
+        size = len(text.encode())
+    except UnicodeEncodeError:
+        raise InputError("a name in the model is not valid Unicode: rename it") from None
+    if size > MAX_BYTES:
+        raise InputError(
+            f"the model takes {size / 1e6:.1f} MB as TOML, and no file above "
+            f"{MAX_BYTES / 1e6:g} MB can be read back: store it with pickle"
+        )
+    return text
+
+
+def save(model: Model, path: str | os.PathLike[str]) -> None:
+    """Write the model as TOML. If that fails, a file already at `path` stays as it was."""
+    data = dumps(model).encode()
+    file = _path(path)
+    try:
+        _replace(Path(os.path.realpath(file)), data)
+    except OSError as error:
+        raise InputError(f"{file}: cannot be written: {error.strerror or error}") from None
+
+
+def _replace(file: Path, data: bytes) -> None:
+    if file.exists() and not (file.is_file() and os.access(file, os.W_OK)):
+        raise OSError("it is not a writable file")
+    draft = file.with_name(f".limitlab-{secrets.token_hex(8)}")
+    try:
+        with draft.open("xb") as stream:
+            if file.exists():
+                shutil.copymode(file, draft)
+            stream.write(data)
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _path(path: object) -> Path:
+    if not isinstance(path, str | os.PathLike) or re.search(r"[\0\n]", str(path)):
+        raise InputError(f"{path!r:.60} is not a file's path; for its content, use loads or dumps")
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises on "~x.txt")
+
+
+def _text(data: object) -> str:
+    if not isinstance(data, str | bytes):
+        raise InputError(f"expected text or bytes, not {data!r:.60}; for a path, use load")
+    raw = data.encode(errors="surrogatepass") if isinstance(data, str) else data
+    if len(raw) > MAX_BYTES:
+        raise InputError(f"the file is larger than the limit of {MAX_BYTES / 1e6:g} MB")
+    try:
+        text = raw.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise LineError(line, "this is not UTF-8 text: save the file as UTF-8") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _read(text: str, measurement: str | None) -> Model:
+    if _JSON.match(text):
+        return read_workspace(text, measurement)
+    if measurement is not None:
+        raise InputError("only a pyhf workspace has measurements to choose from")
+    if _DATACARD.search(text):
+        return read_datacard(text)
+    if _TOML.search(text):
+        return read_toml(text)
+    if not text.strip():
+        raise InputError("the file is empty")
+    raise InputError("this is not a Limit Lab TOML model, a Combine datacard or a pyhf workspace")

@@ -1,0 +1,55 @@
+"""What `tomllib` does not tell: the size of a document before parsing it, and a key's line."""
+
+import re
+import tomllib
+from collections.abc import Sequence
+
+from limitlab.errors import InputError
+from limitlab.model.model import check_size
+
+_STRING = r"""(?:"(?:[^"\\\n]++|\\.)*+"|'[^'\n]*+')"""
+_KEY = rf"(?:[\w-]++|{_STRING})"
+_HEADER = re.compile(rf"^[ \t]*+\[[ \t]*+(channels|nuisances)\.({_KEY})", re.M)
+_START = re.compile(rf"[ \t]*+(\[*+)[ \t]*+({_KEY}(?:[ \t]*+\.[ \t]*+{_KEY})*+)[ \t]*+[=\]]")
+_NOT_SYNTAX = re.compile(r""""(?:[^"\\\n]++|\\.)*+"?|'[^'\n]*+'?|#.*""")
+_DEEP_KEY = re.compile(r"\.(?:[\w \t-]*+\.){16}")
+
+
+def check_outline(text: str) -> None:
+    """Refuse at once what would be refused after seconds of parsing."""
+    kinds = [kind for kind, _ in set(_HEADER.findall(text))]
+    check_size(kinds.count("channels"), kinds.count("nuisances"))
+    # The parser's time and memory grow with the square of a dotted key's depth.
+    if _DEEP_KEY.search(_NOT_SYNTAX.sub("", text)):
+        raise InputError("a dotted key is nested too deeply")
+
+
+def find_line(text: str, path: Sequence[str]) -> int | None:
+    """The first line whose key goes furthest along `path`."""
+    wanted = [key.lower() for key in path]
+    table: list[str] = []
+    best, deepest = None, 0
+    for number, line in enumerate(text.split("\n"), 1):
+        if not (start := _START.match(line)) or (not start[1] and table != wanted[: len(table)]):
+            continue
+        keys = _parts(start[2])
+        if start[1] and keys:
+            table = keys
+        else:
+            keys = table + keys
+        shared = min(len(keys), len(wanted))
+        if shared > deepest and keys[:shared] == wanted[:shared]:
+            best, deepest = number, shared
+    return best
+
+
+def _parts(key: str) -> list[str]:
+    try:
+        node = tomllib.loads(f"{key} = 0")
+    except tomllib.TOMLDecodeError:
+        return []
+    parts = []
+    while node:
+        ((part, node),) = node.items()
+        parts.append(part.lower())
+    return parts

@@ -1,0 +1,111 @@
+"""Writing our own format as a person would: defaults left out, short tables on one line."""
+
+import dataclasses
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from limitlab.formats.toml_reader import CONSTRAINTS, RESPONSES, VERSION
+from limitlab.model.constraints import Normal
+from limitlab.model.model import Channel, Effect, Model, Nuisance
+from limitlab.model.responses import Power, Response
+
+_WIDTH = 100
+_NAMES = {kind: name for name, kind in (*CONSTRAINTS.items(), *RESPONSES.items())}
+_BARE = re.compile(r"[A-Za-z0-9_-]+")
+
+
+def write_toml(model: Model) -> str:
+    """The text that reads back as an equal model."""
+    tables: list[tuple[str, dict[str, Any]]] = [("", {"version": VERSION})]
+    tables += [(f"[channels.{_key(c.name)}]", _channel(c)) for c in model.channels]
+    tables += [(f"[nuisances.{_key(k.name)}]", _nuisance(k)) for k in model.nuisances]
+    if model.correlations:
+        tables.append(("[correlations]", {"pairs": model.correlations}))
+    return "\n".join("\n".join([head, *_lines(body), ""]) for head, body in tables).lstrip()
+
+
+def _channel(channel: Channel) -> dict[str, Any]:
+    signals = {p.name: p.rate for p in channel.processes if p.signal}
+    backgrounds = {p.name: p.rate for p in channel.processes if not p.signal}
+    order = [p.name for p in channel.processes]
+    rest = {
+        "signals": signals,
+        "backgrounds": backgrounds,
+        "order": order if order != [*signals, *backgrounds] else None,
+    }
+    return {"n": channel.n} | {key: value for key, value in rest.items() if value}
+
+
+def _nuisance(nuisance: Nuisance) -> dict[str, Any]:
+    constraint = nuisance.constraint
+    table: dict[str, Any] = {}
+    if constraint != Normal():
+        table["constraint"] = _NAMES[type(constraint)]
+    for field in dataclasses.fields(constraint):
+        if (value := getattr(constraint, field.name)) != field.default:
+            table[field.name] = value
+    return table | (_grouped(nuisance.effects) or {"effects": list(map(_row, nuisance.effects))})
+
+
+def _grouped(effects: Sequence[Effect]) -> dict[str, Any] | None:
+    """The effects by response and channel, unless that would change their order or mix up keys."""
+    groups: dict[str, dict[str, Any]] = {}
+    for effect in effects:
+        group = _last(groups, _NAMES[type(effect.response)])
+        if group is not None and effect.channel is not None:
+            group = _last(group, effect.channel)
+        if not isinstance(group, dict) or effect.process in group:
+            return None
+        group[effect.process] = _size(effect.response)
+    return groups
+
+
+def _last(table: dict[str, Any], key: str) -> Any:
+    """The table's entry for `key` if that is, or can become, its last."""
+    entry = table.setdefault(key, {})
+    return entry if next(reversed(table)) == key else None
+
+
+def _row(effect: Effect) -> dict[str, Any]:
+    channel = {} if effect.channel is None else {"channel": effect.channel}
+    response = {_NAMES[type(effect.response)]: _size(effect.response)}
+    return channel | {"process": effect.process} | response
+
+
+def _size(response: Response) -> float | list[float]:
+    if isinstance(response, Power):
+        return response.exponent
+    return response.up if response.down is None else [response.down, response.up]
+
+
+def _lines(table: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in table.items():
+        name = prefix + _key(key)
+        is_table = isinstance(value, dict)
+        if is_table and any(isinstance(item, dict) for item in value.values()):
+            yield from _lines(value, f"{name}.")
+        elif len(line := f"{name} = {_value(value)}") <= _WIDTH:
+            yield line
+        elif is_table:
+            yield from _lines(value, f"{name}.")
+        elif isinstance(value, list | tuple):
+            yield from (f"{name} = [", *(f"  {_value(item)}," for item in value), "]")
+        else:
+            yield line
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, float | int):
+        return repr(value).removesuffix(".0")
+    if isinstance(value, str):
+        # JSON's escapes are TOML's, but for the delete character.
+        return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{_key(key)} = {_value(item)}' for key, item in value.items())} }}"
+    return f"[{', '.join(map(_value, value))}]"
+
+
+def _key(name: str) -> str:
+    return name if _BARE.fullmatch(name) else _value(name)
