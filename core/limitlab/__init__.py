@@ -2,6 +2,8 @@
 
 from limitlab.errors import InputError, LimitLabError, NoAnswerError
 from limitlab.formats.files import dumps, load, loads, save
+from limitlab.methods.asymptotic import asymptotic_cls
+from limitlab.methods.profile import profile
 from limitlab.model.build import channel, correlations, nuisance
 from limitlab.model.constraints import ControlRegion, Free, Gamma, Normal, Uniform
 from limitlab.model.counting import counting
@@ -27,6 +29,7 @@ __all__ = [
     "Process",
     "Shift",
     "Uniform",
+    "asymptotic_cls",
     "channel",
     "correlations",
     "counting",
@@ -34,5 +37,6 @@ __all__ = [
     "load",
     "loads",
     "nuisance",
+    "profile",
     "save",
 ]

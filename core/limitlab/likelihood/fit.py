@@ -51,7 +51,13 @@ def fit(
         return found._replace(deviance=np.where(hopeless, np.inf, found.deviance))
     batch = max(BATCH_ENTRIES // (size * (size + len(likelihood.counts))), 1)
     parts = [
-        _search(likelihood, mu[part], data.rows(part), mode[part], None if start is None else start[part])
+        _search(
+            likelihood,
+            mu[part],
+            data.rows(part),
+            mode[part],
+            None if start is None else start[part],
+        )
         for part in (slice(i, i + batch) for i in range(0, len(mu), batch))
     ]
     return parts[0] if len(parts) == 1 else Fit(*map(np.concatenate, zip(*parts, strict=True)))
@@ -75,9 +81,7 @@ def _tools(likelihood: Likelihood) -> tuple[Newton, Starts]:
     return Newton(likelihood), Starts(likelihood)
 
 
-def _search(
-    likelihood: Likelihood, mu: Array, data: Data, mode: Array, start: Array | None
-) -> Fit:
+def _search(likelihood: Likelihood, mu: Array, data: Data, mode: Array, start: Array | None) -> Fit:
     """The lowest of the minima reached from the first start and from any other worth trying."""
     newton, starts = _tools(likelihood)
 
@@ -88,7 +92,11 @@ def _search(
 
     every = np.arange(len(mu))
     # A control region that saw nothing starts off zero, where its yield has no leverage.
-    mode = np.where(likelihood.is_poisson & (mode == 0), np.minimum(likelihood.spread(data), likelihood.high), mode)
+    mode = np.where(
+        likelihood.is_poisson & (mode == 0),
+        np.minimum(likelihood.spread(data), likelihood.high),
+        mode,
+    )
     best = descend(every, mode if start is None else start)
     failed = np.isnan(best.deviance)
     rows, others = starts.others(mu, data, mode, np.where(failed, np.inf, best.deviance))
@@ -120,7 +128,7 @@ def _evaluate(
         y = data.counts / np.maximum(mean, 1e-150)
     else:
         # A mean held at zero misses it by a rounding error, which its multiplier y corrects for.
-        at_zero = (data.counts == 0) & (mean > -1e-9 * np.abs(background) - 1e-12)
+        at_zero = (data.counts == 0) & ((y < 1e20) | (mean > -1e-50))
         terms = np.where(at_zero, 2 * (1 - y) * mean, terms)
     deviance = terms.sum(axis=1) + likelihood.penalty(theta, data)
     return Fit(theta, deviance, 2 * ((1 - y) * signal).sum(axis=1), signal, background)
@@ -150,9 +158,16 @@ def _control_region_fit(likelihood: Likelihood, mu: Array, data: Data) -> Fit:
     signal = signal + np.zeros((len(mu), 1))
     if not unit.all():
         return _evaluate(likelihood, mu, data, data.centres + np.zeros_like(signal))
-    n, m, tau, s = data.counts, data.centres * data.weights, data.weights / unit, mu[:, None] * signal
+    n, m, tau, s = (
+        data.counts,
+        data.centres * data.weights,
+        data.weights / unit,
+        mu[:, None] * signal,
+    )
     b, mean = closed_form.b_profiled(n, m, tau, s)
     deviance = poisson.deviance(n, mean) + poisson.deviance(m, tau * b)
     # Where the mean is held at zero, the control region's term sets the slope.
-    y = np.where(mean > 0, n / np.maximum(mean, 1e-150), (s < 0) * (1 + tau - m / np.maximum(b, 1e-150)))
+    y = np.where(
+        mean > 0, n / np.maximum(mean, 1e-150), (s < 0) * (1 + tau - m / np.maximum(b, 1e-150))
+    )
     return Fit(b / unit, deviance[:, 0], (2 * (1 - y) * signal)[:, 0], signal, b)

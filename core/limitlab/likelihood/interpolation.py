@@ -62,7 +62,9 @@ def polynomial(responses: Sequence[Polynomial]) -> Curve:
     k = np.arange(1.0, 7.0)
     rows = [k**0, k, k * (k - 1)]
     ends = np.array(rows + [row * (-1) ** k for row in rows])
-    targets = [np.exp(side) * side**order - (order == 0) for side in (up, down) for order in range(3)]
+    targets = [
+        np.exp(side) * side**order - (order == 0) for side in (up, down) for order in range(3)
+    ]
     coefficients = np.linalg.solve(ends, targets)
 
     def curve(theta: Array) -> tuple[Array, Array, Array]:

@@ -112,7 +112,9 @@ class Likelihood:
         """−2 ln of the constraints, which are also the priors, relative to their peak."""
         data = data or self.data
         pull = (theta - data.centres) * self._inverse_widths(theta, data)
-        total = np.einsum("pk,pk->p", pull, pull if self.precision is None else pull @ self.precision)
+        total = np.einsum(
+            "pk,pk->p", pull, pull if self.precision is None else pull @ self.precision
+        )
         if self._has_poisson:
             rate = data.weights * self.is_poisson
             total = total + poisson.deviance(rate * data.centres, rate * theta).sum(axis=1)
@@ -123,7 +125,9 @@ class Likelihood:
         data = data or self.data
         signal, background = self.totals(theta, data)
         mean = np.reshape(mu, (-1, 1)) * signal + background
-        return np.asarray(poisson.deviance(data.counts, mean).sum(axis=1) + self.penalty(theta, data))
+        return np.asarray(
+            poisson.deviance(data.counts, mean).sum(axis=1) + self.penalty(theta, data)
+        )
 
     def constraint_derivatives(self, theta: Array, data: Data) -> tuple[Array, Array]:
         """The gradient of half the `penalty`, and its Hessian: only the diagonal if uncorrelated."""

@@ -34,6 +34,7 @@ class Newton:
         self.origin = np.where(self.is_factor, likelihood.low, 0.0)
         self.bounded = bool(np.isfinite([likelihood.low, likelihood.high]).any())
 
+    @np.errstate(all="ignore")  # A start that runs away ends as NaN, and is reported as failed.
     def minimise(self, mu: Array, data: Data, start: Array) -> tuple[Array, Array, Mask]:
         """The parameters, each channel's y, and whether each point converged."""
         likelihood = self.likelihood
@@ -53,14 +54,14 @@ class Newton:
             if self.bounded:
                 bend = self.is_factor / (np.abs(theta - self.origin) + offset)
                 unit = np.where(offset < spread, theta / (spread * data.weights + 1e-300), spread)
-            step, y, decrement = self._step(theta, y, strength, data, unit, bend)
+            step, y_full, decrement = self._step(theta, y, strength, data, unit, bend)
 
             # A point's radius, in e-folds of a yield, halves whenever it turns back on itself.
             reach = step * (self.log_rate + bend + 1e-3 / np.maximum(spread, np.abs(theta)))
             back = (previous * (2 * reach + previous)).sum(axis=1) < 0
             radius = np.where(back, np.abs(previous).max(axis=1) / 2, np.minimum(2 * radius, 3.0))
             share = np.minimum(radius / (np.abs(reach).max(axis=1) + 1e-200), 1.0)[:, None]
-            previous, step = reach * share, step * share
+            previous, step, y = reach * share, step * share, y + share * (y_full - y)
             if self.bounded:
                 log_step = step * bend + 1e-200
                 theta = theta + step * (np.expm1(log_step) / log_step)
@@ -68,10 +69,11 @@ class Newton:
             else:
                 theta = theta + step
 
-            done = decrement < TOLERANCE
+            done = ~(decrement >= TOLERANCE)
             if done.any():
-                finished = rows[done]
-                found[finished], ratios[finished], converged[finished] = theta[done], y[done], True
+                good = decrement < TOLERANCE
+                finished = rows[good]
+                found[finished], ratios[finished], converged[finished] = theta[good], y[good], True
                 if done.all():
                     break
                 data = data.rows(~done)
@@ -116,11 +118,15 @@ class Newton:
             y_next = np.maximum(near.y - near.stiffness * miss, on_curve)
             moved = np.abs(y_next - near.y)
             unsettled = np.minimum(moved * np.abs(miss), (moved / (near.y + 1e-30)) ** 2)
-            decrement = np.abs((pull * step).sum(axis=1))
+            decrement = np.abs((pull * step).sum(axis=1)) / (
+                1 + 1e-9 * (gradient * gradient).sum(axis=1)
+            )
             return step, y_next, decrement + 1e-3 * (unsettled * near.can_move).sum(axis=1)
 
         # +1 where a parameter is at its lower bound, −1 at its upper one.
-        side = 1.0 * (theta <= likelihood.low) - (theta >= likelihood.high) if self.bounded else None
+        side = (
+            1.0 * (theta <= likelihood.low) - (theta >= likelihood.high) if self.bounded else None
+        )
         if side is None or not side.any():
             step, y_next, decrement = solve(None)
         else:
@@ -131,7 +137,11 @@ class Newton:
                 step, y_next, decrement = solve(held)
             inward = np.clip(-side * force(y_next) * held, 0, 1)
             decrement += (inward * inward).sum(axis=1)
-        return step * unit, np.minimum(y_next, 1e3 * (y + 1) + 1e30 * (decrement < TOLERANCE)[:, None]), decrement
+        return (
+            step * unit,
+            np.minimum(y_next, 1e3 * (y + 1) + 1e30 * (decrement < TOLERANCE)[:, None]),
+            decrement,
+        )
 
 
 class _Near(NamedTuple):
@@ -146,12 +156,12 @@ def _project(n: Array, mean: Array, y: Array, jacobian: Array) -> _Near:
 
     The more freely the parameters move the mean, the more y is trusted over it.
     """
-    freedom = np.einsum("pck,pck->pc", jacobian, jacobian) + 1e-120
+    freedom = np.einsum("pck,pck->pc", jacobian, jacobian) + 1e-60
     a = mean - freedom * y
     larger = (np.abs(a) + np.sqrt(a * a + 4 * freedom * n)) / 2 + 1e-200
     y = np.where(a > 0, n / larger, larger / freedom)
     mean = np.where(a > 0, larger, freedom * n / larger)
-    return _Near(mean, y, y / (mean + 1e-11 * freedom * y + 1e-200), freedom > 1e-100)
+    return _Near(mean, y, y / (mean + 1e-8 * freedom * y + 1e-200), freedom > 1e-50)
 
 
 def _descend(hessian: Array, gradient: Array) -> Array:
@@ -161,7 +171,7 @@ def _descend(hessian: Array, gradient: Array) -> Array:
         return -np.linalg.solve(hessian, gradient[:, :, None])[:, :, 0]
     except np.linalg.LinAlgError:
         norm = 1 / np.sqrt(np.abs(np.einsum("pkk->pk", hessian)) + 1)
-        values, vectors = np.linalg.eigh(hessian * norm[:, :, None] * norm[:, None])
+        values, vectors = np.linalg.eigh(np.nan_to_num(hessian * norm[:, :, None] * norm[:, None]))
         along = np.einsum("pkj,pk->pj", vectors, gradient * norm)
         along /= np.maximum(np.abs(values), 1e-15)
         return np.asarray(-norm * np.einsum("pkj,pj->pk", vectors, along))

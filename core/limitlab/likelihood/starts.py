@@ -61,9 +61,9 @@ class Starts:
             grows = factor > 1
             least = np.maximum(np.minimum(others, np.abs(gap)) / (4 * np.abs(value)), 2.0)
             least = np.where(grows, np.log(least), np.log(0.5))
-            height = np.abs(centre - self.zero)
+            height = np.where(self.is_factor, np.abs(centre - self.zero), np.inf)
             width = np.where(likelihood.is_poisson[k], 2.0, 1.0) * spread / height
-            cost = least**2 / (2 * (self.variance[self.j] + 2 * self.is_factor * width**2))
+            cost = least**2 / (2 * (self.variance[self.j] + 2 * width**2))
             cost = np.where(data.weights[:, k] == 0, 0.0, cost)
         worth = np.where(grows, factor > 2, self.can_vanish & (factor < 0.5))
         worth &= (cost < to_beat[:, None]) & (value != 0)
@@ -74,9 +74,15 @@ class Starts:
 
         starts = mode[rows]
         wanted, centre, zero = factor[rows, mover], centre[rows, mover], self.zero[mover]
-        move = np.log(np.minimum(wanted, 1e60)) / np.where(wanted > 1, self.rise[mover], self.fall[mover])
-        scaled = zero + (centre - zero) * np.exp(np.where(self.is_factor[mover], np.clip(move, -200, 200), 0.0))
-        starts[np.arange(len(rows)), k[mover]] = np.where(self.is_factor[mover], scaled, centre + move)
+        move = np.log(np.minimum(wanted, 1e60)) / np.where(
+            wanted > 1, self.rise[mover], self.fall[mover]
+        )
+        scaled = zero + (centre - zero) * np.exp(
+            np.where(self.is_factor[mover], np.clip(move, -200, 200), 0.0)
+        )
+        starts[np.arange(len(rows)), k[mover]] = np.where(
+            self.is_factor[mover], scaled, centre + move
+        )
         return rows, np.clip(starts, likelihood.low, likelihood.high)
 
     def mirrored(self, theta: Array) -> list[Array]:

@@ -1,0 +1,91 @@
+"""CLs from the large-sample distribution of q̃."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from limitlab.arrays import Array
+from limitlab.errors import NoAnswerError, check_level
+from limitlab.likelihood import asymptotics
+from limitlab.marginal.interface import BAND_SIGMAS
+from limitlab.methods.profile import LEVELS_OFF, Profile, profile
+from limitlab.methods.result import Result, band_text, over
+from limitlab.model.model import Model
+
+
+@dataclass(frozen=True, repr=False)
+class AsymptoticCLs(Result):
+    """An approximation that is too tight at low counts. `observed` is the upper limit on μ."""
+
+    title = "Asymptotic CLs (approximate)"
+    profile: Profile
+    cl: float
+    observed: float
+
+    @property
+    def model(self) -> Model:
+        return self.profile.model
+
+    @property
+    def error(self) -> float:
+        """The numerical error of `observed`. It says nothing of the approximation itself."""
+        return 1e-8 * self.observed
+
+    @cached_property
+    def expected(self) -> tuple[float, ...]:
+        """The limits for background-only data at −2, −1, 0, +1 and +2σ."""
+        limits = asymptotics.expected_limits(self.profile._ratio.asimov, 1 - self.cl, BAND_SIGMAS)[
+            0
+        ]
+        if np.isinf(limits).any():
+            sigma = BAND_SIGMAS[np.isinf(limits).argmax()]
+            raise NoAnswerError(f"no expected asymptotic limit exists at {sigma:+d}σ: {LEVELS_OFF}")
+        return tuple(limits.tolist())
+
+    def _q_asimov(self, mu: Array) -> Array:
+        asimov, rows = self.profile._ratio.asimov, np.zeros(len(mu), dtype=np.intp)
+        return asimov.t_tilde(mu, asimov.at(mu, rows), rows)
+
+    def _statistics(self, mu: Array) -> tuple[Array, Array]:
+        return self.profile.q_tilde(mu), self._q_asimov(mu)
+
+    def cls(self, mu: ArrayLike) -> Any:
+        """CL_s+b / CL_b."""
+        return over(lambda mu: np.exp(asymptotics.log_cls(*self._statistics(mu))), mu)
+
+    def clsb(self, mu: ArrayLike) -> Any:
+        """The probability of a q̃ at least as large as the one seen, with signal."""
+        return over(
+            lambda mu: special.ndtr(-asymptotics.standard_scores(*self._statistics(mu))[0]), mu
+        )
+
+    def expected_cls(self, mu: ArrayLike) -> Any:
+        """The five CLs curves whose limits are `expected`, along a new first axis."""
+        sigmas = np.array(BAND_SIGMAS)[:, None]
+        return over(lambda mu: asymptotics.expected_cls(self._q_asimov(mu), sigmas), mu)
+
+    def _rows(self) -> dict[str, str]:
+        return {
+            f"limit on μ at {100 * self.cl:g}%": f"{self.observed:.7g}",
+            "expected, −2σ to +2σ": band_text(lambda: self.expected),
+        }
+
+
+def asymptotic_cls(model: Model, cl: float = 0.95) -> AsymptoticCLs:
+    """The CLs upper limit on μ from the formulae of Cowan et al., arXiv:1007.1727.
+
+    The Asimov data come from the background-only fit to the observed data, as in pyhf.
+
+    >>> from limitlab import counting
+    >>> round(asymptotic_cls(counting(n=3, b=3)).observed, 6)
+    4.779286
+    """
+    fits, cl = profile(model), check_level(cl)
+    limit = float(asymptotics.observed_limits(fits._ratio, 1 - cl)[0])
+    if limit == np.inf:
+        raise NoAnswerError(f"no asymptotic limit exists at {100 * cl:g}%: {LEVELS_OFF}")
+    return AsymptoticCLs(fits, cl, limit)

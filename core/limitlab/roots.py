@@ -1,0 +1,53 @@
+"""Roots of many increasing functions of a positive variable at once, with no bracket to choose."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from limitlab.arrays import Array, Index
+from limitlab.errors import NoAnswerError
+
+# The function takes points and their row numbers, and returns its values and slopes.
+Function = Callable[[Array, Index], tuple[Array, Array]]
+FARTHEST = 1e60
+
+
+def solve_increasing(
+    function: Function, guess: Array, floor: Array | float = 0.0, tolerance: float = 1e-6
+) -> Array:
+    """Where each function crosses zero above `floor`; infinity if it never does.
+
+    Newton's method inside a shrinking bracket. It takes one last step once steps fall below
+    `tolerance` of the distance from `floor`, so the error is near the square of that.
+    """
+    floor = np.zeros_like(guess) + floor
+    roots, rows = np.full_like(guess, np.inf), np.arange(len(guess))
+    x, low, high = guess - floor, np.zeros_like(guess), np.full_like(guess, np.inf)
+    leap, last = np.full_like(guess, 4.0), np.full_like(guess, np.inf)
+    for _ in range(200):
+        value, slope = function(floor + x, rows)
+        low, high = np.where(value < 0, x, low), np.where(value < 0, high, x)
+        with np.errstate(all="ignore"):
+            step = np.where(value == 0, 0.0, -value / slope)
+            middle = np.where(
+                high == np.inf, x * leap, np.where(low > 0, np.sqrt(low * high), x / leap)
+            )
+        new, size = x + step, np.abs(step) / x
+        done = (size < tolerance) & (slope < np.inf) | (np.abs(step) < 4e-16 * floor)
+        # Steps that fail to shrink are crawling along a flat tail, where a leap does better.
+        trusted = done | ((new > low) & (new < high) & (size < 0.7 * last) & (size < 30))
+        leap, last = (
+            np.where(trusted, leap, np.minimum(leap**1.5, 1e8)),
+            np.where(trusted, size, np.inf),
+        )
+        x = np.where(trusted, new, middle)
+        done |= (high - low < 1e-14 * (floor + low)) | (high < 1 / FARTHEST)
+        roots[rows[done]] = (floor + x)[done]
+        if (go := ~done & (x < FARTHEST)).all():
+            continue
+        if not go.any():
+            return roots
+        rows, floor, x, low, high, leap, last = (
+            a[go] for a in (rows, floor, x, low, high, leap, last)
+        )
+    raise NoAnswerError("the search for a limit did not converge: please report this model")
