@@ -81,6 +81,13 @@ def _limit(words: list[str]) -> int:
         parser.error(str(error))
 
 
+def _fraction(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"write a fraction, 0.3 for 30%, not {text!r}") from None
+
+
 def _limit_parser() -> _Parser:
     parser = _Parser(
         "limit",
@@ -98,11 +105,11 @@ def _limit_parser() -> _Parser:
     add("--tau", type=float, help="the control region's relative exposure (default: 1)")
     for side, yields in ("s", "signal"), ("b", "background"):
         text = f"relative width of the {yields}: 0.3 for 30%%"
-        add(f"--sigma-{side}", f"--sigma_{side}", type=float, metavar="WIDTH", help=text)
+        add(f"--sigma-{side}", f"--sigma_{side}", type=_fraction, metavar="WIDTH", help=text)
     shapes = ["lognormal", "gamma", "normal"]
     add("--constraint", type=str.lower, choices=shapes, help="shape of both (default: lognormal)")
     add = parser.add_argument
-    add("--cl", type=float, default=0.95, help="confidence level (default: 0.95)")
+    add("--cl", type=_fraction, default=0.95, help="confidence level (default: 0.95)")
     text = "what the Bayesian prior is flat in (default: mu)"
     add("--flat-in", "--flat_in", choices=["mu", "yield"], default="mu", help=text)
     add("--measurement", metavar="NAME", help="a workspace's measurement (default: its first)")

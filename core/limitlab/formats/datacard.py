@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from itertools import compress
 from typing import TypeVar
 
 from limitlab.errors import InputError
@@ -112,7 +113,8 @@ class _Body:
             except InputError as error:
                 column = columns[words.index(word)]
                 raise InputError(f"for {column.process!r} in {column.channel!r}, {error}") from None
-        return [(c, values[word]) for c, word in zip(columns, words, strict=True) if word in values]
+        found = list(map(values.get, words))
+        return list(zip(compress(columns, found), filter(None, found), strict=True))
 
     def _read_control_region(self, name: str, words: list[str]) -> None:
         count = number(words[0] if words else "", "the count after gmN", 0, MAX_COUNT)

@@ -123,6 +123,8 @@ def _read(text: str, measurement: str | None) -> Model:
         return read_datacard(text)
     if _TOML.search(text):
         return read_toml(text)
+    if '"channels"' in text:
+        return read_workspace(text)
     if not text.strip():
         raise InputError("the file is empty")
     raise InputError("this is not a Limit Lab TOML model, a Combine datacard or a pyhf workspace")

@@ -19,7 +19,7 @@ from limitlab.formats.checks import (
     check_effects,
     unknown,
 )
-from limitlab.formats.toml_text import check_outline, find_line
+from limitlab.formats.toml_text import check_outline, find_line, syntax_error
 from limitlab.model.build import correlations
 from limitlab.model.constraints import Constraint, ControlRegion, Free, Gamma, Normal, Uniform
 from limitlab.model.model import Channel, Effect, Model, Nuisance, Process, check_size
@@ -50,10 +50,7 @@ def read_toml(text: str) -> Model:
     except RecursionError:
         raise InputError("the brackets are nested too deeply") from None
     except ValueError as error:
-        place = re.search(r" \(at line (\d+), (column \d+)\)", str(error))
-        line = int(place[1]) if place else text.rstrip().count("\n") + 1
-        cause = f"{str(error)[: place.start()]} at {place[2]}" if place else error
-        raise LineError(line, f"this is not valid TOML: {cause}") from None
+        raise syntax_error(text, str(error)) from None
     return _Reader(text).model(document)
 
 

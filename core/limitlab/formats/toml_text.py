@@ -5,6 +5,7 @@ import tomllib
 from collections.abc import Sequence
 
 from limitlab.errors import InputError
+from limitlab.formats.checks import LineError
 from limitlab.model.model import check_size
 
 _STRING = r"""(?:"(?:[^"\\\n]++|\\.)*+"|'[^'\n]*+')"""
@@ -22,6 +23,16 @@ def check_outline(text: str) -> None:
     # The parser's time and memory grow with the square of a dotted key's depth.
     if _DEEP_KEY.search(_NOT_SYNTAX.sub("", text)):
         raise InputError("a dotted key is nested too deeply")
+
+
+def syntax_error(text: str, message: str) -> LineError:
+    """The parser's complaint with the text that it stopped at, which may be invisible."""
+    if not (place := re.fullmatch(r"(.*) \(at line (\d+), column (\d+)\)", message)):
+        return LineError(text.rstrip().count("\n") + 1, f"this is not valid TOML: {message}")
+    line, column = int(place[2]), int(place[3])
+    rest = text.split("\n")[line - 1][column - 1 : column + 19]
+    where = repr(rest) if rest else "the end of the line"
+    return LineError(line, f"this is not valid TOML at {where}: {place[1]}")
 
 
 def find_line(text: str, path: Sequence[str]) -> int | None:

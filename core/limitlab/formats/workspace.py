@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections import Counter
 from typing import Any
 
 from limitlab.errors import InputError, check_number
@@ -24,8 +25,8 @@ log = logging.getLogger("limitlab")
 
 def read_workspace(text: str, measurement: str | None = None) -> Model:
     """The model of a workspace under one of its measurements, by default the first."""
-    document = _parse(text)
-    if "patches" in document:
+    document, modifier_names = _parse(text)
+    if "patches" in as_table(document, "a pyhf workspace"):
         raise InputError("this is a patch set: apply it to its workspace with pyhf patchset apply")
     top = as_record(
         document, "a pyhf workspace", ["channels", "observations", "measurements"], ["version"]
@@ -42,6 +43,8 @@ def read_workspace(text: str, measurement: str | None = None) -> Model:
             counts[name] = as_list(observations[name]["data"], "the observed data")
     check_size(sum(map(len, counts.values())), 0)
     poi, settings = _measurement(top["measurements"], measurement)
+    fixed = {name for name, setting in settings.items() if setting.get("fixed")}
+    check_size(0, len(modifier_names - fixed - {poi}))
     draft, modifiers = Draft(), Modifiers(poi)
     for name, channel in channels.items():
         with within(f"channel {name!r}"):
@@ -55,24 +58,26 @@ def read_workspace(text: str, measurement: str | None = None) -> Model:
     return model
 
 
-def _parse(text: str) -> Any:
+def _parse(text: str) -> tuple[object, set[str]]:
+    """The document, and the names of its modifiers, by which too large a model is refused early."""
+    names = set()
+
+    def to_table(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(table := dict(pairs)) < len(pairs):
+            ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+            raise InputError(f"the key {key!r:.40} is given twice in one object")
+        if "type" in table and isinstance(name := table.get("name"), str):
+            names.add(name)
+        return table
+
     try:
-        return json.loads(text, object_pairs_hook=_unique, parse_int=float)
+        return json.loads(text, object_pairs_hook=to_table, parse_int=float), names
     except RecursionError:
         raise InputError("the brackets are nested too deeply") from None
     except json.JSONDecodeError as error:
         raise LineError(
             error.lineno, f"this is not valid JSON: {error.msg} (column {error.colno})"
         ) from None
-
-
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    table: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in table:
-            raise InputError(f"the key {key!r:.40} is given twice in one object")
-        table[key] = value
-    return table
 
 
 def _by_name(

@@ -122,7 +122,7 @@ class Modifiers:
     def _read(found: _Set, kind: str, channel: str, columns: list[Column], data: object) -> None:
         if kind == "normsys":
             record = as_record(data, "its data", ["hi", "lo"])
-            response = Polynomial(*(check_positive(key, record[key]) for key in ("hi", "lo")))
+            response = Polynomial(record["hi"], check_positive("lo", record["lo"]))
             moves = (response.up, response.down) != (1, 1)
             found.at().links += [(column, response) for column in columns if moves]
         elif kind == "histosys":
