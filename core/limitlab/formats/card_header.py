@@ -13,6 +13,7 @@ from limitlab.model.model import check_size
 
 # How often each keyword may start a line. Other lines are free text.
 _KEYWORDS = {"imax": 1, "jmax": 1, "kmax": 1, "observation": 1, "bin": 2, "process": 2}
+_NUISANCE = re.compile(r"\S+\s+(?:(?:ln[NU]|gm[NM]|trG|param)\s+[-\d.]|rateParam\s.*\s[\d(@])")
 _INTEGER = re.compile(r"[-−–+]?\d{1,9}")
 
 
@@ -22,6 +23,7 @@ class Header:
     def __init__(self, lines: Iterator[Line]) -> None:
         self.draft = Draft()
         self._lines: dict[str, list[Line]] = {keyword: [] for keyword in _KEYWORDS}
+        self._prose: list[Line] = []
         rate = self._collect(lines)
         for keyword, least in ("observation", 1), ("bin", 1), ("process", 2):
             if len(self._lines[keyword]) < least:
@@ -58,12 +60,17 @@ class Header:
                 raise LineError(
                     line.number, "shape files are not supported: give each bin as a channel"
                 )
+            elif _NUISANCE.match(line.text):
+                raise LineError(line.number, "a nuisance must come after the 'rate' line")
+            else:
+                self._prose.append(line)
         else:
             raise InputError("the card has no 'rate' line")
         for keyword, most in _KEYWORDS.items():
             found = self._lines[keyword]
             if len(found) > most:
-                found[:] = [one for one in found if not _is_title(one)] or found
+                titles = set([one for one in found if _is_title(one)][: len(found) - most])
+                found[:] = [one for one in found if one not in titles]
             if len(found) > most:
                 raise LineError(found[most].number, f"there is one {keyword!r} line too many")
         return line
@@ -99,6 +106,10 @@ class Header:
         first, last = self._lines["bin"][0], self._lines["bin"][-1]
         used = dict.fromkeys(_words(last))
         channels = list(used) if first is last else _words(first)
+        for line in self._prose if first is last else ():
+            # A misspelt first 'bin' line would give the counts to the wrong channels.
+            if set(words := _words(line)) == used.keys() and words != channels:
+                raise LineError(line.number, f"write 'bin' in place of {line.first!r:.40}")
         with at_line(first.number):
             check_size(len(channels), 0)
             _check_unique(channels, "bin")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from limitlab.errors import InputError, check_number
 
+MAX_LINES = 100_000
 # Word processors and PDFs turn a hyphen into any of these.
 DASHES = "-−–—"
 _LINE = re.compile(rf"^[^\S\n]*+(?![#]|[{DASHES}]{{2}})(\S.*)", re.M)
@@ -24,7 +25,9 @@ class Line(NamedTuple):
 def lines(text: str) -> Iterator[Line]:
     """The lines that say something, with their numbers and first words."""
     number, position = 1, 0
-    for match in _LINE.finditer(text):
+    for count, match in enumerate(_LINE.finditer(text)):
+        if count == MAX_LINES:
+            raise InputError(f"the card has more than the limit of {MAX_LINES:,} lines")
         number += text.count("\n", position, match.start())
         position = match.start()
         yield Line(number, match[1].split(None, 1)[0], match[1])

@@ -18,7 +18,7 @@ from limitlab.model.responses import Power
 _TOKEN = re.compile(r"@\d{1,4}|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|\w+|.")
 _RANGE = re.compile(r"\[([^,]*),([^,]*)\]")
 # What reading one line costs, in effects, so that one limit bounds all the work.
-_LINE_COST = 50
+_LINE_COST = 20
 _MAX_PATTERN = 200
 # Without a range, Combine keeps a param within this many widths of its mean.
 _PARAM_RANGE = 4
@@ -102,7 +102,7 @@ class RateParams:
                 "a rateParam that comes from a ROOT file is not supported: "
                 "multiply its value into the rate"
             )
-        self._spend(_LINE_COST + len(value) + len(rest))
+        self._spend(_LINE_COST + 5 * (len(value) + len(rest)))
         if "@" in value or "(" in value:
             definition: Product | tuple[float, float] | None = parse_formula(
                 value, rest.split(",") if rest else []

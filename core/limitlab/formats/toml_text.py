@@ -51,6 +51,8 @@ def find_line(text: str, path: Sequence[str]) -> int | None:
         shared = min(len(keys), len(wanted))
         if shared > deepest and keys[:shared] == wanted[:shared]:
             best, deepest = number, shared
+        if deepest == len(wanted):
+            break
     return best
 
 

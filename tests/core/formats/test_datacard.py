@@ -146,6 +146,8 @@ def test_names_stay_as_written():
         ("jmax 1", "jmax 2", 2, "jmax is 2"),
         ("kmax *", "kmax 2", 3, "the number of nuisances is 1"),
         ("----------", "shapes * * in.root $PROCESS", 4, "shape files are not supported"),
+        ("----------", "xs lnN - 1.2 1.2", 4, "must come after the 'rate' line"),
+        ("bin SR CR", "bins CR SR", 5, "write 'bin' in place of 'bins'"),
         ("bin SR CR", "bin SR SR", 5, "listed twice"),
         ("5 40", "5", 6, "expected 2 entries"),
         ("5 40", "5 40 7", 6, "'7' follows"),

@@ -29,6 +29,7 @@ def test_content_decides_the_format_however_it_was_saved(name, tmp_path):
         (b'// mine\n{"channels": []}', "line 1: this is not valid JSON"),
         (b'[{"channels": []}]', "a pyhf workspace must be a table"),
         (b"imax 1\n", "no 'rate' line"),
+        (b"imax 1\n" + b"prose\n" * 100_000, "limit of 100,000 lines"),
         (b"#" * 10_000_001, "limit of 10 MB"),
     ],
     ids=lambda value: repr(value[:20]),
