@@ -1,0 +1,51 @@
+// Keeps the address and the state the same. Each change of view is a step in the history.
+
+const PAUSE_MS = 350  // Safari refuses more than 100 changes of address in 30 s
+
+export function setup(page) {
+  if (!document.getElementById("limitlab")) return  // the address is a notebook's, not ours
+  let wanted = null
+  let written = null
+  let pause = null
+
+  const view = (query) => new URLSearchParams(query).get("view")
+
+  function write() {
+    if (wanted == written) return
+    const moved = written != null && view(wanted) != view(written)
+    history[moved ? "pushState" : "replaceState"](null, "", wanted)
+    written = wanted
+    clearTimeout(pause)
+    pause = setTimeout(() => {
+      pause = null
+      write()
+    }, PAUSE_MS)
+  }
+
+  function open() {
+    wanted = written = null
+    page.send("open", "address", location.search)
+  }
+
+  page.on("address", (query) => {
+    if (page.awaits("address")) return
+    if (wanted != null && view(query) != view(wanted)) write()
+    wanted = query
+    const sliding = page.root.getRootNode().activeElement?.type == "range"
+    if (pause == null || !sliding) write()
+  })
+  addEventListener("popstate", open)
+  open()
+
+  page.root.addEventListener("click", async ({target}) => {
+    if (!target.closest("[data-action=link]")) return
+    write()
+    try {
+      await navigator.clipboard.writeText(location.href)
+      page.say("Link copied")
+      setTimeout(() => page.say(""), 2500)
+    } catch {
+      prompt("Copy this link:", location.href)  // only https and localhost have a clipboard
+    }
+  })
+}

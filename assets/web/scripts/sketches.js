@@ -1,0 +1,70 @@
+// Puts the server's changes into Bokeh figures. Each is built once, and kept for a return to it.
+
+class Sketch {
+  host = document.createElement("div")
+  view = null
+  #waiting = []
+
+  constructor(name, blank, place) {
+    place.replaceChildren(this.host)
+    Bokeh.embed.embed_item(JSON.parse(blank), this.host).then(({roots}) => {
+      this.view = roots.find((view) => view.model.renderers)
+      this.view.model.name = name
+      for (const args of this.#waiting.splice(0)) this.update(...args)
+      this.host.dataset.drawn = ""
+    })
+  }
+
+  update(change, numbers) {
+    if (!this.view) return this.#waiting.push([change, numbers])
+    const figure = this.view.model
+    for (const side of ["x", "y"]) {
+      if (!change[side]) continue
+      const {start, end} = this[side] = change[side]
+      figure[`${side}_range`].setv({start, end})
+    }
+    this.hover = change.hover ?? this.hover
+    for (const [i, layer] of Object.entries(change.layers)) {
+      const renderer = figure.renderers[i]
+      if ("shown" in layer) renderer.visible = layer.shown
+      if (layer.limits) renderer.glyph.color_mapper.setv({low: layer.limits[0], high: layer.limits[1]})
+      if (!layer.arrays && !layer.texts) continue
+      const data = {...renderer.data_source.data, ...layer.texts}
+      for (const [column, [start, ...shape]] of Object.entries(layer.arrays ?? {})) {
+        const values = numbers.subarray(start, start + shape.reduce((a, b) => a * b))
+        data[column] = shape.length == 1 ? values : [image(values, shape)]
+      }
+      renderer.data_source.setv({data}, {check_eq: false})
+    }
+  }
+}
+
+function image(values, shape) {
+  return Bokeh.require("core/util/ndarray").ndarray(values, {dtype: "float32", shape})
+}
+
+export function setup(page) {
+  const blanks = new Map()
+  const built = new Map()
+  page.sketches = new Map()
+
+  page.on("plots", (changes, numbers) => {
+    const places = new Map()
+    for (const place of page.root.querySelectorAll("[data-canvas]")) places.set(place.dataset.canvas, place)
+    for (const [name, change] of Object.entries(changes)) {
+      if (change.blank) blanks.set(change.key, change.blank)
+      if (change.key) {
+        const id = `${name} ${change.key}`
+        if (!built.has(id)) built.set(id, new Sketch(name, blanks.get(change.key), places.get(name)))
+        page.sketches.set(name, built.get(id))
+      }
+      page.sketches.get(name).update(change, numbers)
+    }
+    for (const [name, place] of places) {
+      const sketch = page.sketches.get(name)
+      if (!sketch || sketch.host.parentNode == place) continue
+      place.replaceChildren(sketch.host)
+      sketch.view?.invalidate_layout()
+    }
+  })
+}

@@ -1,0 +1,1 @@
+"""The link to the browser. Views and plots know nothing of it."""

@@ -1,0 +1,1 @@
+"""Plots, as pure functions from results to layers."""

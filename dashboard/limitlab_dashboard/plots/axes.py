@@ -1,0 +1,96 @@
+"""Axes that change rarely and in round steps, so that the curves are seen to move."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from limitlab.arrays import Array
+from limitlab_dashboard.text import number, power_of_ten
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A labelled range. A click on the plot sets `field`, if there is one, to the point's value."""
+
+    label: str
+    low: float
+    high: float
+    log: bool = False
+    field: str | None = None
+    percent: bool = False
+
+    def __contains__(self, value: float) -> bool:
+        return self.low <= value <= self.high
+
+    @cached_property
+    def offset(self) -> float:
+        """What the ticks leave out of a narrow range far from zero."""
+        span = self.high - self.low
+        if self.log or span > 0.01 * abs(self.low):
+            return 0.0
+        return round((self.low + self.high) / 2, -math.ceil(math.log10(span)))
+
+    @cached_property
+    def exponent(self) -> int:
+        """The power of ten that the ticks count in."""
+        if self.percent:
+            return -2
+        size = max(abs(self.low - self.offset), abs(self.high - self.offset))
+        return 0 if self.log or 0.03 <= size < 1e4 else 3 * math.floor(math.log10(size) / 3)
+
+    @property
+    def title(self) -> str:
+        """The label, with the offset and the unit of the ticks."""
+        shift = f" {'−' if self.offset > 0 else '+'} {number(abs(self.offset), 13)}"
+        unit = " (%)" if self.percent else f" (×{power_of_ten(self.exponent)})"
+        return self.label + shift * bool(self.offset) + unit * bool(self.exponent)
+
+    def ticks(self, values: Array) -> Array:
+        """Values in the units of the ticks, where single precision is enough to draw them."""
+        return (values - self.offset) / 10.0**self.exponent
+
+    def near(self, values: Array) -> Array:
+        """Values with those far off the axis drawn in: a canvas is slow to dash a mile of line."""
+        if self.log:
+            return values.clip(self.low * 1e-6, self.high * 1e6)
+        margin = 10 * (self.high - self.low)
+        return values.clip(self.low - margin, self.high + margin)
+
+
+def round_up(value: float, steps: tuple[float, ...] = (1, 1.5, 2, 3, 5, 7.5, 10)) -> float:
+    """The first round number that is not below a positive value.
+
+    >>> round_up(0.17), round_up(20)
+    (0.2, 20.0)
+    """
+    decade = 10.0 ** math.floor(math.log10(value))
+    return next(step * decade for step in steps if step * decade >= value * (1 - 1e-12))
+
+
+def window(low: float, high: float, *wanted: float, reach: float = 4) -> tuple[float, float]:
+    """A round range over [low, high], and over each wanted point within `reach` such widths.
+
+    >>> window(2.2, 8.1, 0, 1e6)
+    (0.0, 10.0)
+    """
+    width = max(high - low, 1e-13 * abs(high), 1e-12)
+    points = [low, low + width]
+    points += [x for x in wanted if low - reach * width <= x <= high + reach * width]
+    low, high = min(points), max(points)
+    step = round_up((high - low) / 5, (1, 2, 5, 10))
+    return math.floor(low / step) * step, math.ceil(high / step) * step
+
+
+def from_zero(label: str, *curves: Array) -> Axis:
+    """An axis with room for the highest finite point of the curves."""
+    top = max(float(curve.max(initial=0, where=np.isfinite(curve))) for curve in curves)
+    return Axis(label, 0, round_up(1.05 * top) if top > 1e-300 else 1)
+
+
+def whole_numbers(low: float, high: float, most: int) -> Array:
+    """Evenly spaced counts that cover a range, in the smallest stride that needs about `most`."""
+    first, last = max(math.floor(low), 0), math.ceil(high)
+    stride = max(math.ceil((last - first) / most), 1)
+    return np.arange(first, last + stride, stride, dtype=float)

@@ -1,0 +1,1 @@
+"""What the core computes from the state, each thing when first needed."""

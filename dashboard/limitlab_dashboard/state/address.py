@@ -1,0 +1,39 @@
+"""The state as the query of an address, and back."""
+
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, urlencode
+
+from limitlab import InputError
+from limitlab_dashboard.state.fields import Values
+from limitlab_dashboard.state.table import FIELDS
+
+
+class Refusal(NamedTuple):
+    """Why a field kept its value. `typed` is what stays in its box, to be corrected."""
+
+    message: str
+    typed: str | None = None
+
+
+def read_address(query: str) -> tuple[dict[str, Any], dict[str, Refusal]]:
+    """The good values in a query, and a refusal for each bad one. Other names are not ours."""
+    values, refusals = {}, {}
+    for name, text in parse_qsl(query.removeprefix("?"), keep_blank_values=True):
+        if name in FIELDS and FIELDS[name].shared:
+            try:
+                values[name] = FIELDS[name].read(text)
+            except InputError as error:
+                refusals[name] = Refusal(f"The link's {name}={text[:24]} was not used. {error}")
+    return values, refusals
+
+
+def write_address(values: Values) -> str:
+    """The query that reopens this state: all the side bar shows, and whatever else was changed."""
+    return "?" + urlencode(
+        {
+            name: field.write(values[name])
+            for name, field in FIELDS.items()
+            if field.shared
+            and (field.heading(values) or name == "view" or values[name] != field.default)
+        }
+    )

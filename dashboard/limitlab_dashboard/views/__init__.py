@@ -1,0 +1,12 @@
+"""The views, in the header's order, with every plot and part by name."""
+
+from limitlab_dashboard.views import equivalence, explore
+
+_TABLE = (
+    explore.VIEW,
+    equivalence.VIEW,
+)
+
+VIEWS = {view.name: view for view in _TABLE}
+PLOTS = {plot.name: plot for view in _TABLE for plot in view.plots}
+PARTS = {part.__name__: part for view in _TABLE for part in view.parts}
