@@ -1,25 +1,19 @@
 // Keeps the address and the state the same. Each change of view is a step in the history.
 
-const PAUSE_MS = 350  // Safari refuses more than 100 changes of address in 30 s
+const REST_MS = 300  // of a slider. Safari refuses more than 100 changes of address in 30 s.
 
 export function setup(page) {
   if (!document.getElementById("limitlab")) return  // the address is a notebook's, not ours
-  let wanted = null
-  let written = null
-  let pause = null
+  let wanted, written, timer
 
   const view = (query) => new URLSearchParams(query).get("view")
 
   function write() {
+    clearTimeout(timer)
     if (wanted == written) return
     const moved = written != null && view(wanted) != view(written)
     history[moved ? "pushState" : "replaceState"](null, "", wanted)
     written = wanted
-    clearTimeout(pause)
-    pause = setTimeout(() => {
-      pause = null
-      write()
-    }, PAUSE_MS)
   }
 
   function open() {
@@ -28,11 +22,12 @@ export function setup(page) {
   }
 
   page.on("address", (query) => {
-    if (page.awaits("address")) return
-    if (wanted != null && view(query) != view(wanted)) write()
+    if (page.awaits("address") || query == wanted) return
+    if (view(query) != view(wanted)) write()
     wanted = query
-    const sliding = page.root.getRootNode().activeElement?.type == "range"
-    if (pause == null || !sliding) write()
+    clearTimeout(timer)
+    if (page.lastKind == "slide") timer = setTimeout(write, REST_MS)
+    else write()
   })
   addEventListener("popstate", open)
   open()

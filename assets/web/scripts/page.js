@@ -11,6 +11,7 @@ export class Page {
   #id = 0
   #fresh = true
   #timer = null
+  lastKind = null
 
   constructor(model, root) {
     this.#model = model
@@ -28,6 +29,7 @@ export class Page {
     const last = this.#queue.at(-1)
     if (kind == "slide" && last?.[0] == kind && last[1] == name) this.#queue.pop()
     this.#queue.push([kind, name, String(text)])
+    this.lastKind = kind
     this.root.dataset.state = "waiting"
     queueMicrotask(() => this.#sent || this.#request())
   }

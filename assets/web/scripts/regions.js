@@ -44,7 +44,8 @@ export function setup(page) {
       if (node.getAttribute(name) !== value) node.setAttribute(name, value)
     }
     if (!node.matches("[data-region], [data-keep]")) morphChildren(node, model)
-    if (node.matches("input:not([type=file])") && !node.unsent && !page.awaits(node.name)) {
+    const inHand = node.unsent || node.type == "range" && page.awaits(node.name)
+    if (node.matches("input:not([type=file])") && !inHand) {
       node.checked = node.defaultChecked
       if (node.value != node.defaultValue) node.value = node.defaultValue
     }

@@ -1,5 +1,7 @@
 // Puts the server's changes into Bokeh figures. Each is built once, and kept for a return to it.
 
+import {makeLean} from "limitlab/lean"
+
 class Sketch {
   host = document.createElement("div")
   view = null
@@ -10,6 +12,7 @@ class Sketch {
     Bokeh.embed.embed_item(JSON.parse(blank), this.host).then(({roots}) => {
       this.view = roots.find((view) => view.model.renderers)
       this.view.model.name = name
+      makeLean(this.view)
       for (const args of this.#waiting.splice(0)) this.update(...args)
       this.host.dataset.drawn = ""
     })

@@ -36,8 +36,12 @@ class Regions:
         self.html: dict[str, str] = {}
         self.figures: dict[str, Figure] = {}
         self._add("shell:")
-        # A bad value whose control is not on the page is reported above the view.
-        unseen = [r.message for name, r in refusals.items() if f"control:{name}" not in self.html]
+        # What went wrong in a link or an action is reported above the view, if no control shows it.
+        unseen = [
+            refusal.message
+            for name, refusal in refusals.items()
+            if refusal.typed is None and f"control:{name}" not in self.html
+        ]
         self.html["notices:"] = _fixed("notices.html", messages=tuple(unseen))
 
     def _add(self, region: str) -> None:

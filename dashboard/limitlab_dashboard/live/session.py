@@ -12,6 +12,7 @@ from limitlab_dashboard.results.lab import Lab
 from limitlab_dashboard.state.address import Refusal, read_address, write_address
 from limitlab_dashboard.state.fields import Number, Values
 from limitlab_dashboard.state.table import DEFAULTS, FIELDS
+from limitlab_dashboard.text import sentence
 
 
 class Session:
@@ -69,7 +70,7 @@ class Session:
             if run := ACTIONS[name].run:
                 run(self, argument)
         except LimitLabError as error:
-            self.refusals["action"] = Refusal(str(error))
+            self.refusals["action"] = Refusal(sentence(str(error)))
 
     def _edit(self, kind: str, name: str, text: str) -> None:
         field = FIELDS[name]

@@ -18,6 +18,7 @@ from limitlab_dashboard.plots.layers import (
     steps,
     vertical,
 )
+from limitlab_dashboard.plots.profiled import scan
 from limitlab_dashboard.plots.signal_axis import (
     cursor,
     cursor_note,
@@ -70,7 +71,7 @@ def count_distribution(lab: Lab) -> Figure:
         Band(*_up_to(edge, *both), colour="signal", alpha=0.55),
         Line(*alone, colour="background", size=1.5, label="$b$ alone"),
         Line(*both, colour="signal", label="$s + b$"),
-        vertical(n, y, style="dashed", label="observed; $N ≤ n$ shaded"),
+        vertical(n, y, style="dashed", label="observed $n$"),
     ]
     return Figure(x, y, layers, "" if n in x else "the observed count lies far off this plot")
 
@@ -113,24 +114,25 @@ def cls_curve(lab: Lab) -> Figure:
     unused = np.zeros((5, len(s)))
     expected = method.expected_cls(s) if banded else unused
     clsb = method.clsb(s) if lab["clsb"] else unused[0]
+    fitted = scan(lab).physical
     try:
-        asymptotic = asymptotic_cls(lab).cls(s)
+        asymptotic = asymptotic_cls(lab).cls(fitted)[:-1]
     except LimitLabError:
         asymptotic = None
     layers = [
-        Band(s, expected[4], base=expected[0], colour="band2", alpha=0.45, label="±2σ").when(
-            banded
-        ),
-        Band(s, expected[3], base=expected[1], colour="band1", alpha=0.5, label="±1σ").when(banded),
-        Line(s, expected[2], style="dotted", size=1.5, label="expected").when(banded),
+        Band(s, expected[4], base=expected[0], colour="band2", alpha=0.45).when(banded),
+        Band(
+            s, expected[3], base=expected[1], colour="band1", alpha=0.5, label="expected ±1, 2σ"
+        ).when(banded),
+        Line(s, expected[2], style="dotted", size=1.5).when(banded),
         *alpha_rule(lab, x),
         Line(s, clsb, colour="signal", size=1.5, label=r"$\mathrm{CL}_{s+b}$").when(lab["clsb"]),
         Line([x.low, x.high], [method.clb] * 2, colour="background", label=r"$\mathrm{CL}_b$").when(
             lab["clb"]
         ),
         Line(
-            s,
-            unused[0] if asymptotic is None else asymptotic,
+            fitted[:-1],
+            fitted[:-1] if asymptotic is None else asymptotic,
             colour="profile",
             style="dashed",
             label="asymptotic",
@@ -145,7 +147,7 @@ def cls_curve(lab: Lab) -> Figure:
 
 
 @plot(
-    "Posterior",
+    "Posterior and limits",
     r"$p(s | n) ∝ E[\mathrm{Pois}(n | s + b)]$",
     r"$P(s > s_{\mathrm{up}} | n) = α$",
     help="What to believe about the signal after seeing the data, from a flat prior on $s ≥ 0$. "
@@ -162,9 +164,7 @@ def posterior(lab: Lab) -> Figure:
         Band(s[tail], density[tail], colour="bayes", alpha=0.55, label="tail $α$"),
         Line(s, density, colour="bayes", size=3, label="posterior"),
         cursor(lab, y),
-        vertical(hybrid or 0, y, colour="cls", size=2, label="CLs limit").when(hybrid is not None),
-        vertical(
-            method.observed, y, colour="bayes", style="dashed", size=4, label="Bayesian limit"
-        ),
+        vertical(hybrid or 0, y, colour="cls", size=2, label="CLs").when(hybrid is not None),
+        vertical(method.observed, y, colour="bayes", style="dashed", size=4, label="Bayes"),
     ]
     return Figure(x, y, layers, cursor_note(lab, x))

@@ -74,13 +74,14 @@ def _around_peak(lab: Lab) -> Array:
 @result
 def physical_points(lab: Lab) -> Array:
     """The points of the curves that exist only for s ≥ 0."""
-    return points(physical_axis(lab), 70, _around_peak(lab))
+    return points(physical_axis(lab), 50, _around_peak(lab))
 
 
 @result
 def whole_points(lab: Lab) -> Array:
-    """The points of the likelihood's curves."""
-    return points(whole_axis(lab), 70, _around_peak(lab))
+    """The points of the likelihood's curves. They include those above, so one fit serves all."""
+    fine, coarse = physical_points(lab), points(whole_axis(lab), 60, _around_peak(lab))
+    return np.union1d(fine, coarse[(coarse < fine[0]) | (coarse > fine[-1])])
 
 
 def cursor(lab: Lab, y: Axis) -> Line:

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from limitlab.methods.bayesian import Bayesian
-
 import limitlab as ll
 from limitlab.methods.asymptotic import AsymptoticCLs
+from limitlab.methods.bayesian import Bayesian
 from limitlab.methods.hybrid import HybridCLs
 from limitlab.methods.profile import Profile
 from limitlab_dashboard.results.lab import Lab, result

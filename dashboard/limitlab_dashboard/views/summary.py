@@ -58,6 +58,8 @@ def limit_bars(lab: Lab) -> str:
 def _gap(ratio: float) -> str:
     if ratio > 2:
         return f"{number(ratio, 2)} times as high"
+    if abs(ratio - 1) < 1e-5:
+        return "the same to five digits"
     return f"{number(100 * abs(ratio - 1), 2)}% {'higher' if ratio > 1 else 'lower'}"
 
 
