@@ -1,0 +1,97 @@
+"""Hybrid CLs for any model."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from limitlab.arrays import Array
+from limitlab.errors import NoAnswerError
+from limitlab.marginal.interface import BAND_SIGMAS, Estimate, Hybrid
+from limitlab.marginal.sobol.average import Averager
+from limitlab.marginal.sobol.event import Event
+from limitlab.marginal.sobol.points import log_mean
+from limitlab.marginal.sobol.search import sketch
+from limitlab.marginal.sobol.several import Expected, Observed, quantile
+from limitlab.marginal.sobol.single import SIZE, CountTail
+from limitlab.marginal.sobol.space import space_of
+from limitlab.model.model import Model
+
+BAND_GOAL = 3e-3
+
+
+def hybrid(model: Model) -> Hybrid:
+    """The tails of the hybrid statistic, averaged over the model's priors."""
+    return SobolHybrid(model)
+
+
+class SobolHybrid:
+    """With several channels the statistic depends on μ; CL_b and the p-value use that of μ = 1."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.space = model, space_of(model)
+        if len(free := self.space.priors.free):
+            raise NoAnswerError(
+                f"hybrid CLs has no prior to draw the free parameter "
+                f"{model.nuisances[free[0]].name!r} from: give it a range or a constraint, "
+                "or use the Bayesian or the asymptotic limit"
+            )
+        self.averager = averager = Averager(self.space)
+        self.counts = self.space.counts @ averager.groups
+        self.observed: CountTail | Observed
+        if averager.is_single:
+            self.observed = CountTail(averager, self._event(1.0).counts[0])
+        else:
+            self.observed = Observed(averager, self.counts)
+
+    def __reduce__(self) -> tuple[type["SobolHybrid"], tuple[Model]]:
+        return SobolHybrid, (self.model,)
+
+    def log_clb(self) -> float:
+        return min(self.averager.exact(self._event(1.0), 1.0, 0.0, SIZE).log, 0.0)
+
+    def cls(self, mu: Array) -> Array:
+        return self.observed.curve(mu)
+
+    def clsb(self, mu: Array) -> Array:
+        if self.averager.is_single:
+            return self.cls(mu) * math.exp(self.log_clb())
+        return sketch(lambda x: self.averager.exact(self._event(x), x, x, SIZE // 4).log, mu, 2e-3)
+
+    def limit(self, alpha: float) -> Estimate:
+        return self.observed.limit(alpha, self.space.goal)
+
+    def expected_cls(self, mu: Array) -> Array:
+        return np.array([band.curve(mu) for band in self._bands])
+
+    def expected_limits(self, alpha: float) -> Array:
+        return np.array([band.limit(alpha, BAND_GOAL).value for band in self._bands])
+
+    def log_p_value(self) -> float:
+        event = self._event(1.0, upper=True)
+        if (event.counts[self.averager.prior(SIZE).background.max(axis=0) == 0] > 0).any():
+            return -math.inf
+        return min(self.averager.exact(event, 1.0, 0.0, 4 * SIZE).log, 0.0)
+
+    def _event(self, mu: float, upper: bool = False) -> Event:
+        counts = self.counts.copy()
+        if len(self.averager.statistic.ratios) == 1 and len(self.space.counts) > 1:
+            # Only a lone channel takes a real count as it is.
+            counts[0] = math.ceil(counts[0] - 1e-9) if upper else math.floor(counts[0] + 1e-9)
+        return self.averager.statistic.event(mu, counts, upper)
+
+    @cached_property
+    def _bands(self) -> list[CountTail | Observed]:
+        levels = special.ndtr(BAND_SIGMAS)
+        if not self.averager.is_single:
+            return [Expected(self.averager, level) for level in levels]
+        prior = self.averager.prior(2 * SIZE)
+        means = prior.means(0.0)
+        share = np.exp(prior.log_weight - log_mean(prior.log_weight)) / len(means)
+        counts = []
+        for level in levels:
+            n = round(quantile(np.ones(1), means, share, level))
+            below = share @ np.exp(Event(np.ones(1), np.array([n])).log_tail(means))
+            counts.append(n + (below < level))
+        return [CountTail(self.averager, float(n)) for n in counts]

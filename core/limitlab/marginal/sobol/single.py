@@ -1,0 +1,64 @@
+"""One count, from one channel or from several with the same s/b."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from limitlab.arrays import Array
+from limitlab.marginal.interface import Estimate
+from limitlab.marginal.sobol.average import COARSE, Average, Averager
+from limitlab.marginal.sobol.event import Event
+from limitlab.marginal.sobol.points import ratio_error
+from limitlab.marginal.sobol.search import crossing, sketch
+
+SIZE = 512
+
+
+class CountTail:
+    """E[Q(μ)·s^power] / E[Q(0)·s^power], where Q = P(N ≤ n).
+
+    This is CLs for power 0, and the posterior's tail for power −1.
+    """
+
+    def __init__(self, averager: Averager, n: float, power: int = 0) -> None:
+        self.averager, self.power = averager, power
+        self.event = Event(np.ones(1), np.array([n]))
+        self.at_zero = lru_cache(maxsize=None)(lambda size: self._average(0.0, size))
+
+    def curve(self, mu: Array) -> Array:
+        """The ratio at each μ."""
+        return sketch(lambda x: self._log_ratio(x, SIZE), mu, 2e-4)
+
+    def limit(self, alpha: float, goal: float) -> Estimate:
+        """Where the ratio is α, with more points until the relative error is below `goal`."""
+        space = self.averager.space
+        signal, background = np.array([space.signal, space.background]) @ self.averager.groups[:, 0]
+        width = space.guess[1]
+        excess = max(self.event.counts[0] - background, 0.0) / signal
+        start = excess + width * math.sqrt(-1.4 * math.log(alpha))
+        mu, slope = crossing(lambda x: self._log_ratio(x, COARSE), alpha, start, width)
+        size, last = SIZE, None
+        for _ in range(30):
+            above, below = self._average(mu, size), self.at_zero(size)
+            miss = above.log - below.log - math.log(alpha)
+            noise = ratio_error(above.logs, below.logs)
+            if last is not None and (secant := (miss - last[1]) / (mu - last[0])) < 0:
+                slope = min(max(secant, 3 * slope), slope / 3)
+            step = max(-miss / slope, -mu / 2)
+            last, mu = (mu, miss), mu + step
+            # The step trusts a slope that is good to a few percent.
+            error = math.hypot(noise / slope, 0.02 * step, 1e-9 * mu)
+            if error < goal * mu:
+                break
+            if abs(0.02 * miss) < noise:
+                if size >= space.max_size:
+                    break
+                size, last = size * (4 if error > 2 * goal * mu else 2), None
+        return Estimate(mu, error)
+
+    def _log_ratio(self, mu: float, size: int) -> float:
+        return self._average(mu, size).log - self.at_zero(size).log
+
+    def _average(self, mu: float, size: int) -> Average:
+        return self.averager.rough(self.event, mu, mu, size, self.power)
