@@ -3,7 +3,10 @@
 from limitlab.errors import InputError, LimitLabError, NoAnswerError
 from limitlab.formats.files import dumps, load, loads, save
 from limitlab.methods.asymptotic import asymptotic_cls
+from limitlab.methods.bayesian import bayesian
+from limitlab.methods.hybrid import hybrid_cls
 from limitlab.methods.profile import profile
+from limitlab.methods.significance import significance
 from limitlab.model.build import channel, correlations, nuisance
 from limitlab.model.constraints import ControlRegion, Free, Gamma, Normal, Uniform
 from limitlab.model.counting import counting
@@ -30,13 +33,16 @@ __all__ = [
     "Shift",
     "Uniform",
     "asymptotic_cls",
+    "bayesian",
     "channel",
     "correlations",
     "counting",
     "dumps",
+    "hybrid_cls",
     "load",
     "loads",
     "nuisance",
     "profile",
     "save",
+    "significance",
 ]

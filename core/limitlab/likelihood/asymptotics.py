@@ -51,8 +51,6 @@ def observed_limits(ratio: Ratio, alpha: float) -> Array:
     return solve_increasing(gap, floor + guess, floor, tolerance=1e-5)
 
 
-def expected_limits(asimov: Ratio, alpha: float, sigmas: ArrayLike) -> Array:
-    """The limits on background-only Asimov data, as (row of data, sigma); infinity for none."""
-    z = np.atleast_1d(sigmas - special.ndtri(alpha * special.ndtr(sigmas)))
-    rows = np.repeat(asimov.rows, len(z))
-    return crossing(asimov, rows, np.tile(z, len(asimov.rows))).reshape(-1, len(z))
+def expected_limits(asimov: Ratio, rows: Index, sigmas: Array, alpha: float) -> Array:
+    """The limit at each of `sigmas` for its row of background-only Asimov data, or infinity."""
+    return crossing(asimov, rows, sigmas - special.ndtri(alpha * special.ndtr(sigmas)))

@@ -63,7 +63,8 @@ class Starts:
             least = np.where(grows, np.log(least), np.log(0.5))
             height = np.where(self.is_factor, np.abs(centre - self.zero), np.inf)
             width = np.where(likelihood.is_poisson[k], 2.0, 1.0) * spread / height
-            cost = least**2 / (2 * (self.variance[self.j] + 2 * width**2))
+            variance = self.variance[self.j] * (spread / likelihood.scale[k]) ** 2
+            cost = least**2 / (2 * (variance + 2 * width**2))
             cost = np.where(data.weights[:, k] == 0, 0.0, cost)
         worth = np.where(grows, factor > 2, self.can_vanish & (factor < 0.5))
         worth &= (cost < to_beat[:, None]) & (value != 0)

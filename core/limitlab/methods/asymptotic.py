@@ -13,34 +13,22 @@ from limitlab.errors import NoAnswerError, check_level
 from limitlab.likelihood import asymptotics
 from limitlab.marginal.interface import BAND_SIGMAS
 from limitlab.methods.profile import LEVELS_OFF, Profile, profile
-from limitlab.methods.result import Result, band_text, over
+from limitlab.methods.result import Limit, band_text, over
 from limitlab.model.model import Model
 
 
 @dataclass(frozen=True, repr=False)
-class AsymptoticCLs(Result):
-    """An approximation that is too tight at low counts. `observed` is the upper limit on μ."""
+class AsymptoticCLs(Limit):
+    """An approximation that is too tight at low counts. `error` is numerical, and omits that."""
 
     title = "Asymptotic CLs (approximate)"
     profile: Profile
-    cl: float
-    observed: float
-
-    @property
-    def model(self) -> Model:
-        return self.profile.model
-
-    @property
-    def error(self) -> float:
-        """The numerical error of `observed`. It says nothing of the approximation itself."""
-        return 1e-8 * self.observed
 
     @cached_property
     def expected(self) -> tuple[float, ...]:
         """The limits for background-only data at −2, −1, 0, +1 and +2σ."""
-        limits = asymptotics.expected_limits(self.profile._ratio.asimov, 1 - self.cl, BAND_SIGMAS)[
-            0
-        ]
+        asimov, sigmas = self.profile._ratio.asimov, np.array(BAND_SIGMAS, dtype=float)
+        limits = asymptotics.expected_limits(asimov, asimov.rows.repeat(5), sigmas, 1 - self.cl)
         if np.isinf(limits).any():
             sigma = BAND_SIGMAS[np.isinf(limits).argmax()]
             raise NoAnswerError(f"no expected asymptotic limit exists at {sigma:+d}σ: {LEVELS_OFF}")
@@ -69,10 +57,7 @@ class AsymptoticCLs(Result):
         return over(lambda mu: asymptotics.expected_cls(self._q_asimov(mu), sigmas), mu)
 
     def _rows(self) -> dict[str, str]:
-        return {
-            f"limit on μ at {100 * self.cl:g}%": f"{self.observed:.7g}",
-            "expected, −2σ to +2σ": band_text(lambda: self.expected),
-        }
+        return super()._rows() | {"expected, −2σ to +2σ": band_text(lambda: self.expected)}
 
 
 def asymptotic_cls(model: Model, cl: float = 0.95) -> AsymptoticCLs:
@@ -88,4 +73,4 @@ def asymptotic_cls(model: Model, cl: float = 0.95) -> AsymptoticCLs:
     limit = float(asymptotics.observed_limits(fits._ratio, 1 - cl)[0])
     if limit == np.inf:
         raise NoAnswerError(f"no asymptotic limit exists at {100 * cl:g}%: {LEVELS_OFF}")
-    return AsymptoticCLs(fits, cl, limit)
+    return AsymptoticCLs(model, cl, limit, 1e-8 * limit, fits)

@@ -2,13 +2,15 @@
 
 import html
 from collections.abc import Callable
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from limitlab.arrays import Array
 from limitlab.errors import NoAnswerError, check_array
+from limitlab.model.model import Model
 
 
 class Result:
@@ -31,9 +33,29 @@ class Result:
         )
         return f"<table><caption>{html.escape(self.title)}</caption>{body}</table>"
 
+    def keeping(self, **tables: object) -> Self:
+        """Fill cached properties with working tables that were made on the way to this result."""
+        vars(self).update(tables)
+        return self
+
     def __getstate__(self) -> dict[str, Any]:
         """Pickle the inputs and answers, and leave out the working tables, which are rebuilt."""
         return {key: value for key, value in vars(self).items() if not key.startswith("_")}
+
+
+@dataclass(frozen=True, repr=False)
+class Limit(Result):
+    """An upper limit on μ at the level `cl`, with its numerical error."""
+
+    model: Model
+    cl: float
+    observed: float
+    error: float
+
+    def _rows(self) -> dict[str, str]:
+        digits = int(np.clip(1 + np.log10(self.observed / max(self.error, 1e-300)), 3, 7))
+        limit = f"{self.observed:.{digits}g}"
+        return {f"limit on μ at {100 * self.cl:g}%": limit, "numerical error": f"{self.error:.1g}"}
 
 
 def band_text(expected: Callable[[], tuple[float, ...]]) -> str:

@@ -1,0 +1,1 @@
+"""Deterministic quadrature for one channel with one signal and one background."""

@@ -1,0 +1,133 @@
+"""Results for whole arrays of counting experiments, far quicker than a loop over models.
+
+Arguments are those of :func:`limitlab.counting`, and the numbers broadcast against each other.
+Limits are on μ. Entries for which no limit exists are masked.
+"""
+
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from limitlab.arrays import Array
+from limitlab.batch import Batch, Setup, over_batches
+from limitlab.errors import check_choice, check_level
+from limitlab.likelihood import asymptotics
+from limitlab.marginal.quadrature.improper import MAX_CUT_DEPENDENCE, cut_posterior
+from limitlab.marginal.quadrature.peaks import TruncatedNormal
+from limitlab.marginal.quadrature.tail import Tail, depth_for
+
+Masked = np.ma.MaskedArray[Any, np.dtype[np.float64]]
+
+
+def _averaged_limits(batch: Batch, alpha: float, *, flat_in_mu: bool = False) -> Array:
+    cases, case_of = batch.distinct("n", "sigma_s")
+    events = np.empty(len(cases.n))
+    for group, rows, owner in cases.groups("n"):
+        tail, signal = (
+            Tail(group.background(), group.n, depth_for(alpha)),
+            cases.take(rows).signal(),
+        )
+        if flat_in_mu and isinstance(signal, TruncatedNormal):
+            cut = cut_posterior(tail, owner, signal, alpha)
+            events[rows] = np.where(cut.dependence > MAX_CUT_DEPENDENCE, np.inf, cut.limit)
+        else:
+            signal = signal.over_f() if signal and flat_in_mu else signal
+            events[rows] = tail.solve(np.full(len(rows), alpha), owner, signal)
+    return events[case_of] / batch.s
+
+
+def _quantiles(batch: Batch) -> Array:
+    counts = np.empty(len(batch.n))
+    for group, rows, owner in batch.groups("sigmas"):
+        counts[rows] = group.background().count_quantile(group.sigmas)[owner]
+    return counts
+
+
+def _masked(values: Array) -> Masked:
+    return np.ma.masked_invalid(values)  # type: ignore[no-any-return]
+
+
+def hybrid_limit(n: ArrayLike, *, cl: float = 0.95, **setup: Unpack[Setup]) -> Masked:
+    """Hybrid CLs limits.
+
+    >>> hybrid_limit([0, 3], b=3).round(3).tolist()
+    [2.996, 5.395]
+    """
+    alpha = 1 - check_level(cl)
+    return _masked(over_batches(lambda batch: _averaged_limits(batch, alpha), n, setup))
+
+
+def bayesian_limit(
+    n: ArrayLike, *, cl: float = 0.95, flat_in: str = "mu", **setup: Unpack[Setup]
+) -> Masked:
+    """Bayesian limits."""
+    alpha = 1 - check_level(cl)
+    check_choice("flat_in", flat_in, ("mu", "yield"))
+    return _masked(
+        over_batches(
+            lambda batch: _averaged_limits(batch, alpha, flat_in_mu=flat_in == "mu"), n, setup
+        )
+    )
+
+
+def limit_ratio(
+    n: ArrayLike, *, cl: float = 0.95, flat_in: str = "mu", **setup: Unpack[Setup]
+) -> Masked:
+    """The Bayesian limit divided by the hybrid one."""
+    bayes = bayesian_limit(n, cl=cl, flat_in=flat_in, **setup)
+    return _masked(bayes.filled(np.inf) / hybrid_limit(n, cl=cl, **setup).filled(1.0))
+
+
+def asymptotic_limit(n: ArrayLike, *, cl: float = 0.95, **setup: Unpack[Setup]) -> Masked:
+    """Asymptotic CLs limits."""
+    alpha = 1 - check_level(cl)
+    return _masked(
+        over_batches(lambda batch: asymptotics.observed_limits(batch.ratio(), alpha), n, setup)
+    )
+
+
+def expected_count(sigmas: ArrayLike = 0, **setup: Unpack[Setup]) -> Array:
+    """The counts at `sigmas` in the background-only distribution, averaged over its prior."""
+    return over_batches(_quantiles, 0, setup, sigmas)
+
+
+def expected_hybrid_limit(
+    sigmas: ArrayLike = 0, *, cl: float = 0.95, **setup: Unpack[Setup]
+) -> Masked:
+    """Hybrid CLs limits at those counts."""
+    return hybrid_limit(expected_count(sigmas, **setup), cl=cl, **setup)
+
+
+def expected_asymptotic_limit(
+    sigmas: ArrayLike = 0, *, cl: float = 0.95, **setup: Unpack[Setup]
+) -> Masked:
+    """Asymptotic CLs limits expected before there are data, when the background is b or m/τ."""
+    alpha = 1 - check_level(cl)
+
+    def work(batch: Batch) -> Array:
+        cases, case_of = batch.distinct("sigma_s", "sigmas")
+        asimov = replace(cases, n=cases.b / cases.tau, s=np.ones_like(cases.s)).ratio()
+        events = asymptotics.expected_limits(asimov, asimov.rows, cases.sigmas, alpha)
+        return events[case_of] / batch.s
+
+    return _masked(over_batches(work, 0, setup, sigmas))
+
+
+def asymptotic_significance(n: ArrayLike, **setup: Unpack[Setup]) -> Array:
+    """√q₀. With n = s + b it is the Asimov estimate of the median significance."""
+    return over_batches(lambda batch: np.sqrt(batch.ratio().q_zero), n, setup)
+
+
+def hybrid_significance(n: ArrayLike, **setup: Unpack[Setup]) -> Array:
+    """The significance of P(N ≥ n), averaged over the background's prior."""
+
+    def work(batch: Batch) -> Array:
+        log_p = np.empty(len(batch.n))
+        for group, rows, owner in batch.groups("n"):
+            log_p[rows] = group.background().log_p_value(np.maximum(group.n, 1e-9))[owner]
+        return np.where(batch.n > 0, np.maximum(-special.ndtri_exp(log_p), 0.0), 0.0)
+
+    return over_batches(work, n, setup)
