@@ -7,6 +7,7 @@ from limitlab_dashboard.live.session import Session
 from limitlab_dashboard.plots.axes import Axis
 from limitlab_dashboard.plots.layers import Band, Labels, Line, Map, Points
 from limitlab_dashboard.plots.palette import PALETTES
+from limitlab_dashboard.plots.profiled import likelihood_ratio
 from limitlab_dashboard.plots.signal_axis import physical_axis, whole_axis
 from limitlab_dashboard.results.experiment import limits, profile
 from limitlab_dashboard.results.lab import Lab
@@ -80,6 +81,14 @@ def test_extreme_values_give_plots_with_the_answer_on_them(query, caplog):
     for view in "explore", "equivalence":
         Session(values | {"view": view, "vary": "data"}).frame()
     assert not caplog.records
+
+
+def test_likelihood_curves_end_where_the_expected_count_would_be_negative():
+    lab = Lab({**DEFAULTS, "n": 0.0, "b": 3.0, "sigma_b": 0.0, "background": "estimate"})
+    curves = {layer.label: layer for layer in likelihood_ratio.draw(lab).layers}
+    for label in "$b$ known", "$λ(s)$":
+        s, ratio = curves[label].x, curves[label].y
+        np.testing.assert_allclose(ratio, np.where(s < -3, np.nan, np.exp(-(s + 3))))
 
 
 @pytest.mark.parametrize("theme", PALETTES)

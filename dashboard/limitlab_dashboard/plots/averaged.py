@@ -39,7 +39,7 @@ def _count_axis(lab: Lab) -> Axis:
 
 def _distribution(lab: Lab, s: float) -> tuple[Array, Array]:
     method = hybrid_cls(lab)
-    counts = whole_numbers(*method.count_range(s), 60)
+    counts = whole_numbers(*method.count_range(s), 80)
     return steps(counts, method.count_probability(counts, s))
 
 
@@ -73,7 +73,7 @@ def count_distribution(lab: Lab) -> Figure:
         Line(*both, colour="signal", label="$s + b$"),
         vertical(n, y, style="dashed", label="observed $n$"),
     ]
-    return Figure(x, y, layers, "" if n in x else "the observed count lies far off this plot")
+    return Figure(x, y, layers, "" if n in x else "the observed count is off scale")
 
 
 def tail_axis(lab: Lab, label: str) -> Axis:
@@ -89,7 +89,7 @@ def alpha_rule(lab: Lab, x: Axis) -> list[Layer]:
     alpha = 1 - lab["cl"]
     return [
         horizontal(alpha, x, colour="data"),
-        Labels([x.low], [alpha], texts=[f" α = {alpha:.3g}"], style="left"),
+        Labels([x.low], [alpha], texts=[" α"], style="left"),
     ]
 
 
@@ -114,17 +114,18 @@ def cls_curve(lab: Lab) -> Figure:
     unused = np.zeros((5, len(s)))
     expected = method.expected_cls(s) if banded else unused
     clsb = method.clsb(s) if lab["clsb"] else unused[0]
+    band = [
+        Band(s, expected[4], base=expected[0], colour="band2", alpha=0.45),
+        Band(s, expected[3], base=expected[1], colour="band1", alpha=0.5, label="expected ±1, 2σ"),
+        Line(s, expected[2], style="dotted", size=1.5),
+    ]
     fitted = scan(lab).physical
     try:
         asymptotic = asymptotic_cls(lab).cls(fitted)[:-1]
     except LimitLabError:
         asymptotic = None
     layers = [
-        Band(s, expected[4], base=expected[0], colour="band2", alpha=0.45).when(banded),
-        Band(
-            s, expected[3], base=expected[1], colour="band1", alpha=0.5, label="expected ±1, 2σ"
-        ).when(banded),
-        Line(s, expected[2], style="dotted", size=1.5).when(banded),
+        *(layer.when(banded) for layer in band),
         *alpha_rule(lab, x),
         Line(s, clsb, colour="signal", size=1.5, label=r"$\mathrm{CL}_{s+b}$").when(lab["clsb"]),
         Line([x.low, x.high], [method.clb] * 2, colour="background", label=r"$\mathrm{CL}_b$").when(
@@ -157,7 +158,7 @@ def posterior(lab: Lab) -> Figure:
     method, x = bayesian(lab), physical_axis(lab)
     s = np.union1d(physical_points(lab), [method.observed])
     density = method.pdf(s)
-    y, tail = from_zero("probability density", density), s >= method.observed
+    y, tail = from_zero("density", density), s >= method.observed
     hybrid = limits(lab).get("hybrid_cls")
     layers = [
         Band(s, density, colour="bayes", alpha=0.08),

@@ -14,11 +14,11 @@ from limitlab_dashboard.results.experiment import has_control_region, profile
 from limitlab_dashboard.results.lab import Lab
 
 _CELLS = 40
-_FAR = "the observed data lie far off this plot"
+_FAR = "the observed data are off scale"
 
 
 def _count_axis(label: str, mean: float, seen: float) -> Axis:
-    spread = 3.2 * math.sqrt(mean) + 1
+    spread = 3.2 * math.sqrt(mean + 2)
     low, high = window(max(mean - spread, 0), mean + spread, seen, 0, reach=2)
     return Axis(label, low - 0.5, high + 0.5)
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
-from limitlab.scan import limit_ratio
 
 from limitlab import NoAnswerError
 from limitlab.arrays import Array
+from limitlab.scan import limit_ratio
 from limitlab_dashboard.plots.averaged import alpha_rule, limit_marker, tail_axis
 from limitlab_dashboard.plots.axes import Axis, from_zero, round_up
 from limitlab_dashboard.plots.figure import Figure, plot
@@ -76,17 +76,17 @@ def tail_difference(lab: Lab) -> Figure:
 def signal_prior(lab: Lab) -> Figure:
     method, width = bayesian(lab), lab["sigma_s"]
     x = Axis("signal over its nominal value, $f$", 0, round_up(max(1 + 3 * width, 2)))
-    names = "prior, as CLs uses it", "as the posterior weights it"
+    names = "prior, for CLs", "times $1/s$, for Bayes" if lab["flat_in"] == "mu" else "for Bayes"
     if width < 1e-4:
-        y = Axis("probability density", 0, 1)
+        y = Axis("density", 0, 1)
         f, plain = np.ones(2), np.array([0.0, 1.0])
-        weighted, note = plain, "the signal is known, so the weight $1/s$ is a constant"
+        weighted, note = plain, "$s$ is known, so $1/s$ is a constant"
     else:
         near = 1 + width * np.linspace(-5, 5, 61)
         f = np.union1d(np.linspace(0, x.high, 121), near.clip(0, x.high))[1:]
         plain, note = method.signal_prior(f), ""
         weighted = method.weighted_signal_prior(f) if lab["flat_in"] == "mu" else plain
-        y = from_zero("probability density", plain, weighted)
+        y = from_zero("density", plain, weighted)
     layers = [
         vertical(1, y, colour="axis", style="dotted", size=1),
         Line(f, weighted, colour="bayes", style="dashed", size=5, alpha=0.8, label=names[1]),

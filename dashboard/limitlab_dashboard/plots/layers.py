@@ -101,12 +101,16 @@ class Band(Layer):
     base: ArrayLike = 0.0
     alpha: float = 0.3
 
+    @classmethod
+    def sample(cls) -> Self:
+        return cls([1.0, 2.0], [2.0, 2.0], base=1.0)  # a logarithmic axis has no zero
+
     def _base(self) -> Array:
         return _floats(self.base) + np.zeros(np.shape(self.x))
 
     def columns(self, x: Axis, y: Axis) -> Columns:
         along = _drawn(self.x, x)
-        outline = np.concatenate([self._base(), _floats(self.y)[::-1]])
+        outline = np.concatenate([_floats(self.y), self._base()[::-1]])
         return {"x": np.concatenate([along, along[::-1]]), "y": _drawn(outline, y)}
 
     def element(self) -> Any:

@@ -46,7 +46,8 @@ def _known_points(lab: Lab) -> Array:
     spread = math.sqrt(lab["n"])
     peak = known_profile(lab).mu_hat
     near = np.linspace(max(peak - 4 * spread, -lab["b"]), peak + 4 * spread + 7, 60)
-    return points(whole_axis(lab), 2, near, [peak])
+    s = points(whole_axis(lab), 2, near, [peak])
+    return s[s >= -lab["b"]]
 
 
 def _figure(
@@ -54,6 +55,8 @@ def _figure(
 ) -> Figure:
     x, along = whole_axis(lab), scan(lab)
     free, tilde, known = curves
+    # The curve ends where the expected count would be negative.
+    drawn = np.where(np.isinf(along.t) & (along.s < 0), np.nan, free)
     return Figure(
         x,
         y,
@@ -71,7 +74,7 @@ def _figure(
                 size=1.8,
                 label="$b$ known",
             ),
-            Line(along.s[:-1], free[:-1], colour="profile", size=1.8, label=names[0]),
+            Line(along.s[:-1], drawn[:-1], colour="profile", size=1.8, label=names[0]),
             Line(along.physical[:-1], tilde[:-1], colour="profile", size=4, label=names[1]),
             cursor(lab, y),
             Points([lab["s"]] * 2, [free[-1], tilde[-1]], colour="signal", size=9),
@@ -93,7 +96,7 @@ def likelihood_ratio(lab: Lab) -> Figure:
     along = scan(lab)
     known = known_profile(lab).ratio(_known_points(lab))
     names = "$λ(s)$", r"$\tilde{λ}(s)$"
-    y = Axis("likelihood ratio", 0, 1.1)
+    y = Axis("likelihood ratio", 0, 1.15)
     return _figure(lab, y, names, (along.ratio, along.ratio_tilde, known))
 
 

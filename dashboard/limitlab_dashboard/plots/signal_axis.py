@@ -26,7 +26,7 @@ def _bulk(lab: Lab) -> tuple[float, float, float]:
     n, peak, stretch = lab["n"], profile(lab).mu_hat, (1 + lab["sigma_s"]) ** 1.5
     reach = 2.5 * math.hypot(math.sqrt(n + 1), background_spread(lab))
     low, high = peak - reach, min(peak + reach, n + 3 * math.sqrt(n + 1))
-    low, high = min(low / stretch**2, low * stretch), max(high / stretch, high * stretch)
+    low, high = min(low / stretch**2, low), max(high / stretch, high * stretch)
     return low, high, max(limits(lab).values(), default=max(high, 3.0))
 
 
@@ -43,7 +43,7 @@ def whole_axis(lab: Lab) -> Axis:
     """Covers the likelihood's peak, even at negative s, and the limits."""
     low, high, highest = _bulk(lab)
     high = max(high, highest)
-    return _axis(*window(low, high, 0, _past_cursor(lab, high - low)))
+    return _axis(*window(low, high, -0.02 * (high - low), _past_cursor(lab, high - low)))
 
 
 @result
@@ -51,7 +51,9 @@ def physical_axis(lab: Lab) -> Axis:
     """Covers the fall of CLs and the posterior, from s = 0 if that is near."""
     low, high, highest = _bulk(lab)
     low = max(min(low, highest), 0)
-    high = max(high, highest + 0.35 * (highest - low))
+    # After a deficit, there is room for the expected band to fall too.
+    usual = 2.2 * math.hypot(math.sqrt(profile(lab).b_hat + 1), background_spread(lab))
+    high = max(high, highest + 0.35 * (highest - low), min(usual, 2.5 * highest))
     return _axis(*window(low, high, 0, _past_cursor(lab, high - low), reach=10))
 
 
@@ -92,4 +94,4 @@ def cursor(lab: Lab, y: Axis) -> Line:
 def cursor_note(lab: Lab, x: Axis) -> str:
     """Says where the cursor is when it is not on the plot."""
     s = lab["s"]
-    return "" if s in x else f"$s$ = {number(s)} is far to the {'left' if s < x.low else 'right'}"
+    return "" if s in x else f"$s$ = {number(s)} is off scale"

@@ -6,6 +6,8 @@ from dataclasses import KW_ONLY, dataclass
 from decimal import Decimal
 from typing import Any, ClassVar
 
+import numpy as np
+
 from limitlab import InputError
 
 Values = Mapping[str, Any]
@@ -85,7 +87,9 @@ class Number(Field):
 
     def typed(self, value: float) -> str:
         """What the box shows."""
-        return f"{value * 100 if self.percent else value:.13g}"
+        shown = float(f"{value * 100 if self.percent else value:.13g}")
+        plain, brief = f"{shown:.13g}", np.format_float_scientific(shown, trim="-", exp_digits=1)
+        return brief.replace("+", "") if len(plain) > max(6, len(brief)) else plain
 
     def position(self, value: float) -> float:
         """Where a value lies along the slider, in the slider's own units."""

@@ -85,7 +85,7 @@ def _asymptotic_clause(lab: Lab) -> str:
     found = limits(lab)
     ratio = found["asymptotic_cls"] / found["hybrid_cls"]
     if abs(ratio - 1) < 0.01:
-        return "The asymptotic limit is within 1% of hybrid CLs."
+        return "The asymptotic limit is within 1% of the hybrid one."
     if lab["n"] < 20:
         cause = f"its formulae assume many events, and $n$ is only {number(lab['n'])}"
     else:
@@ -96,8 +96,10 @@ def _asymptotic_clause(lab: Lab) -> str:
 def explanation(lab: Lab) -> str:
     """Why the limits agree or differ, or why one is missing."""
     missing = reasons(lab)
+    if len(missing) > 1:  # there is room for the causes, but not the remedies
+        missing = {name: reason.split(". ")[0] for name, reason in missing.items()}
     sentences = [
-        f"**{label}: no limit.** {literal(sentence(missing[name]))}"
+        f"**{label}:** {literal(sentence(missing[name]))}"
         for name, label, *_ in _BARS
         if name in missing
     ]
