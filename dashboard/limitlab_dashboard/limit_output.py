@@ -56,7 +56,8 @@ def write_table(records: Sequence[Record], stream: TextIO) -> None:
     if read := [record for record in records if "failure" not in record]:
         lines = _one_model(read[0]) if len(records) == 1 else _many_models(records, read[0])
         text = "\n".join(lines)
-        print(text if (stream.encoding or "utf").startswith("utf") else _ascii(text), file=stream)
+        is_unicode = (stream.encoding or "utf").lower().startswith("utf")
+        print(text if is_unicode else _ascii(text), file=stream)
 
 
 WRITERS: dict[str, Callable[[Sequence[Record], TextIO], None]] = {
@@ -128,7 +129,7 @@ def _describe(record: Record) -> str:
         width = given.get(f"sigma_{name}")
         shape = given.get("constraint", "lognormal")
         spread = f" ± {width * value:.3g} ({100 * width:g}%, {shape})" if width else ""
-        parts.append(f"{name} = {value:.12g}{spread}")
+        parts.append(f"{name} = {value:.{12 if name in given else 4}g}{spread}")
     return ", ".join(parts)
 
 

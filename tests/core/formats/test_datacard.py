@@ -101,6 +101,20 @@ def test_every_kind_of_line_together():
     assert ll.loads(ll.dumps(model)) == model
 
 
+@pytest.mark.parametrize(
+    ("name", "observed", "median"),
+    [
+        ("two-widths", 2.9956, 2.2209),
+        ("one-channel", 2.8637, 2.0956),
+        ("three-channel", 1.7961, 1.6823),
+    ],
+)
+def test_asymptotic_limits_are_those_of_combine(name, observed, median):
+    # From Combine 10.6's AsymptoticLimits at tight tolerance, to its five digits.
+    result = ll.asymptotic_cls(ll.load(DATA / f"{name}.txt"))
+    assert (result.observed, result.expected[2]) == pytest.approx((observed, median), rel=1e-4)
+
+
 def test_numbers_as_names_and_no_first_bin_line():
     model = ll.loads("Observation 6 7\nbin 2 2 1\nprocess 2l2v B B\nprocess -1 1 1\nrate 1 5 4")
     assert [(c.name, c.n) for c in model.channels] == [("2", 6), ("1", 7)]

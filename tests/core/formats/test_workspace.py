@@ -38,6 +38,13 @@ def test_likelihood_is_that_of_pyhf(measurement, names, expected):
     assert deviance[1:] - deviance[0] == pytest.approx(expected, abs=1e-10)
 
 
+def test_limits_are_those_of_pyhf():
+    # From toms748_scan, with SciPy's minimiser at a tolerance of 1e-12.
+    result = ll.asymptotic_cls(ll.load(PATH))
+    expected = [1.71400034, 0.95457797, 1.21158829, 1.61293151, 2.21059012, 3.00113995]
+    assert [result.observed, *result.expected] == pytest.approx(expected, rel=1e-5)
+
+
 def test_bins_signals_and_bounds():
     model = ll.load(PATH)
     counts = {c.name: c.n for c in model.channels}
