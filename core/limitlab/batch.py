@@ -1,4 +1,4 @@
-"""Many counting experiments of one kind, as arrays that the fitter and the quadrature take whole."""
+"""Many counting experiments of one kind, as arrays for the fitter and the quadrature."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace

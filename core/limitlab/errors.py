@@ -24,7 +24,7 @@ def check_number(name: str, value: object, low: float = -math.inf, high: float =
     """Return `value` as a finite float in [low, high], or raise an error that names it."""
     if type(value) is float and low <= value <= high and math.isfinite(value):
         return value
-    if isinstance(value, str | bytes | bool | complex) or getattr(value, "ndim", 0):
+    if isinstance(value, str | bytes | bool | complex) or getattr(value, "shape", None):
         raise InputError(f"{name} must be a number, not {value!r:.40}")
     try:
         number = float(value)  # type: ignore[arg-type]

@@ -21,7 +21,8 @@ def solve_increasing(
     `tolerance` of the distance from `floor`, so the error is near the square of that.
     """
     floor = np.zeros_like(guess) + floor
-    roots, rows = np.full_like(guess, np.inf), np.arange(len(guess))
+    roots = np.full_like(guess, np.inf)
+    rows: Index = np.arange(len(guess))
     x, low, high = guess - floor, np.zeros_like(guess), np.full_like(guess, np.inf)
     leap, last = np.full_like(guess, 4.0), np.full_like(guess, np.inf)
     for _ in range(200):
@@ -47,7 +48,6 @@ def solve_increasing(
             continue
         if not go.any():
             return roots
-        rows, floor, x, low, high, leap, last = (
-            a[go] for a in (rows, floor, x, low, high, leap, last)
-        )
+        rows = rows[go]
+        floor, x, low, high, leap, last = (a[go] for a in (floor, x, low, high, leap, last))
     raise NoAnswerError("the search for a limit did not converge: please report this model")

@@ -47,7 +47,7 @@ def _quantiles(batch: Batch) -> Array:
 
 
 def _masked(values: Array) -> Masked:
-    return np.ma.masked_invalid(values)  # type: ignore[no-any-return]
+    return np.ma.masked_invalid(values)
 
 
 def hybrid_limit(n: ArrayLike, *, cl: float = 0.95, **setup: Unpack[Setup]) -> Masked:

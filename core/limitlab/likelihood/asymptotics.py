@@ -24,7 +24,7 @@ def log_cls(q: Array, q_asimov: Array) -> Array:
     x_sb, x_b = standard_scores(q, q_asimov)
     scaled = special.erfcx(x_sb / np.sqrt(2)) / special.erfcx(np.maximum(x_b, 0) / np.sqrt(2))
     direct = special.log_ndtr(-x_sb) - special.log_ndtr(-x_b)
-    return np.where(x_b > 0, np.log(scaled) - q / 2, direct)
+    return np.asarray(np.where(x_b > 0, np.log(scaled) - q / 2, direct))
 
 
 def expected_cls(q_asimov: Array, sigmas: ArrayLike) -> Array:
@@ -34,11 +34,11 @@ def expected_cls(q_asimov: Array, sigmas: ArrayLike) -> Array:
 
 def observed_limits(ratio: Ratio, alpha: float) -> Array:
     """The limit for each row of data; infinity where CLs never falls to α."""
-    observed, asimov = Path(ratio, ratio.rows), Path(ratio.asimov, ratio.rows)
+    path = Path(ratio.rows, ratio, ratio.asimov)
     floor, target = ratio.physical[0], -special.ndtri(alpha)
 
     def gap(mu: Array, rows: Index) -> tuple[Array, Array]:
-        (q, q_slope), (q_asimov, asimov_slope) = observed(mu, rows), asimov(mu, rows)
+        (q, q_slope), (q_asimov, asimov_slope) = path(mu, rows)
         nudge = 1e-6 * (mu - floor[rows]) * np.array([[0.0], [1.0]])
         log = log_cls(np.abs(q + nudge * q_slope), np.abs(q_asimov + nudge * asimov_slope))
         # As a normal score, CLs is nearly linear in μ.

@@ -19,7 +19,7 @@ def b_profiled(n: ArrayLike, m: ArrayLike, tau: ArrayLike, s: ArrayLike) -> tupl
 
     def larger(linear: Array, constant: Array) -> Array:
         other = 2 * constant / np.maximum(root - linear, 1e-300)
-        return np.where(linear >= 0, (linear + root) / (2 * k), other)
+        return np.asarray(np.where(linear >= 0, (linear + root) / (2 * k), other))
 
     with np.errstate(over="ignore"):
         return larger(total - ks, m * s), larger(total + ks, -n * s)
@@ -28,4 +28,4 @@ def b_profiled(n: ArrayLike, m: ArrayLike, tau: ArrayLike, s: ArrayLike) -> tupl
 def t_control(n: ArrayLike, m: ArrayLike, tau: ArrayLike, s: ArrayLike) -> Array:
     """t(s) with a control region and no widths."""
     b, mean = b_profiled(n, m, tau, s)
-    return poisson.deviance(n, mean) + poisson.deviance(m, b * tau)
+    return poisson.deviance(n, mean) + poisson.deviance(m, np.multiply(b, tau))

@@ -10,6 +10,7 @@ from limitlab.errors import NoAnswerError
 from limitlab.likelihood import closed_form, poisson
 from limitlab.likelihood.likelihood import Data, Likelihood
 from limitlab.likelihood.newton import Newton
+from limitlab.likelihood.newton_step import MAX_DENSE
 from limitlab.likelihood.starts import Starts
 from limitlab.model.responses import Power
 
@@ -18,13 +19,17 @@ BATCH_ENTRIES = 1_000_000
 
 
 class Fit(NamedTuple):
-    """One row per μ. `slope` is d(deviance)/dμ; `signal` (at μ = 1) and `background` are by channel."""
+    """One row per μ. `slope` is d(deviance)/dμ.
+
+    `signal` (at μ = 1), `background` and y = n/mean have one column per channel.
+    """
 
     theta: Array
     deviance: Array
     slope: Array
     signal: Array
     background: Array
+    y: Array
 
     def rows(self, index: Index | Mask | slice) -> "Fit":
         """Some of the fits."""
@@ -32,7 +37,7 @@ class Fit(NamedTuple):
 
 
 def fit(
-    likelihood: Likelihood, mu: Array, data: Data | None = None, start: Array | None = None
+    likelihood: Likelihood, mu: Array, data: Data | None = None, start: Array | Fit | None = None
 ) -> Fit:
     """Profile the likelihood at each μ. `data` and `start` have one row, or one per μ.
 
@@ -40,24 +45,24 @@ def fit(
     """
     data = data or likelihood.data
     size = len(likelihood.mode)
-    mode = np.clip(data.centres, likelihood.low, likelihood.high) + np.zeros((len(mu), 1))
+    mode = likelihood.peak(data) + np.zeros((len(mu), 1))
     if not size or not len(mu):
         return _evaluate(likelihood, mu, data, mode)
     if _has_closed_form(likelihood):
         return _control_region_fit(likelihood, mu, data)
-    start = None if start is None else np.broadcast_to(start, mode.shape)
     if (hopeless := _negative_without_background(likelihood, mu, data)).any():
         found = fit(likelihood, np.where(hopeless, 0.0, mu), data, start)
         return found._replace(deviance=np.where(hopeless, np.inf, found.deviance))
-    batch = max(BATCH_ENTRIES // (size * (size + len(likelihood.counts))), 1)
+
+    # A control region that saw nothing starts off zero, where its yield would have no leverage.
+    if (empty := likelihood.is_poisson & (mode == 0)).any():
+        mode = np.where(empty, np.minimum(likelihood.spread(data), likelihood.high), mode)
+    theta, y = (start.theta, start.y) if isinstance(start, Fit) else (start, 1.0)
+    theta = mode if theta is None else theta + np.zeros_like(mode)
+    y = np.minimum(y, 1e6) + np.zeros((len(mu), len(likelihood.counts)))
+    batch = max(BATCH_ENTRIES // (size * (min(size, MAX_DENSE) + len(likelihood.counts))), 1)
     parts = [
-        _search(
-            likelihood,
-            mu[part],
-            data.rows(part),
-            mode[part],
-            None if start is None else start[part],
-        )
+        _search(likelihood, mu[part], data.rows(part), mode[part], theta[part], y[part])
         for part in (slice(i, i + batch) for i in range(0, len(mu), batch))
     ]
     return parts[0] if len(parts) == 1 else Fit(*map(np.concatenate, zip(*parts, strict=True)))
@@ -81,32 +86,30 @@ def _tools(likelihood: Likelihood) -> tuple[Newton, Starts]:
     return Newton(likelihood), Starts(likelihood)
 
 
-def _search(likelihood: Likelihood, mu: Array, data: Data, mode: Array, start: Array | None) -> Fit:
+def _search(
+    likelihood: Likelihood, mu: Array, data: Data, mode: Array, theta: Array, y: Array
+) -> Fit:
     """The lowest of the minima reached from the first start and from any other worth trying."""
     newton, starts = _tools(likelihood)
 
-    def descend(rows: Index, theta: Array) -> Fit:
-        theta, y, converged = newton.minimise(mu[rows], data.rows(rows), theta)
-        found = _evaluate(likelihood, mu[rows], data.rows(rows), theta, y)
-        return found._replace(deviance=np.where(converged, found.deviance, np.nan))
+    def descend(mu: Array, data: Data, theta: Array, y: Array) -> Fit:
+        theta, y, converged = newton.minimise(mu, data, theta, y)
+        found = _evaluate(likelihood, mu, data, theta, y)
+        found.deviance[~converged] = np.nan
+        return found
 
-    every = np.arange(len(mu))
-    # A control region that saw nothing starts off zero, where its yield has no leverage.
-    mode = np.where(
-        likelihood.is_poisson & (mode == 0),
-        np.minimum(likelihood.spread(data), likelihood.high),
-        mode,
-    )
-    best = descend(every, mode if start is None else start)
-    failed = np.isnan(best.deviance)
-    rows, others = starts.others(mu, data, mode, np.where(failed, np.inf, best.deviance))
-    again = [(rows, others)] + [(every, theta) for theta in starts.mirrored(best.theta)]
-    if start is not None:
-        doubtful = np.union1d(rows, every[failed]) if len(rows) else every[failed]
-        again.append((doubtful, mode[doubtful]))
-    rows, others = map(np.concatenate, zip(*again, strict=True))
+    best, every = descend(mu, data, theta, y), np.arange(len(mu))
+    again = starts.others(mu, data, mode, best.theta, best.deviance)
+    doubtful = np.isnan(best.deviance)
+    if not again and not doubtful.any():
+        return best
+    for rows, _ in again:
+        doubtful[rows] = True
+    doubtful &= (theta != mode).any(axis=1)
+    rows, others = map(np.concatenate, zip(*again, (every[doubtful], mode[doubtful]), strict=True))
     if len(rows):
-        tried = Fit(*map(np.concatenate, zip(best, descend(rows, others), strict=True)))
+        found = descend(mu[rows], data.rows(rows), others, np.ones_like(y[rows]))
+        tried = Fit(*map(np.concatenate, zip(best, found, strict=True)))
         owner = np.concatenate([every, rows])
         order = np.lexsort((tried.deviance, owner))
         best = tried.rows(order[np.searchsorted(owner[order], every)])
@@ -131,7 +134,7 @@ def _evaluate(
         at_zero = (data.counts == 0) & ((y < 1e20) | (mean > -1e-50))
         terms = np.where(at_zero, 2 * (1 - y) * mean, terms)
     deviance = terms.sum(axis=1) + likelihood.penalty(theta, data)
-    return Fit(theta, deviance, 2 * ((1 - y) * signal).sum(axis=1), signal, background)
+    return Fit(theta, deviance, 2 * ((1 - y) * signal).sum(axis=1), signal, background, y)
 
 
 def _negative_without_background(likelihood: Likelihood, mu: Array, data: Data) -> Mask:
@@ -143,6 +146,7 @@ def _negative_without_background(likelihood: Likelihood, mu: Array, data: Data) 
     return np.asarray((mu < 0) & ((signal > 0) & (background == 0)).any(axis=1))
 
 
+@lru_cache(maxsize=4)
 def _has_closed_form(likelihood: Likelihood) -> bool:
     """Whether one channel's whole background is one unbounded, counted parameter."""
     if len(likelihood.mode) != 1 or len(likelihood.counts) != 1 or not likelihood.is_poisson[0]:
@@ -170,4 +174,4 @@ def _control_region_fit(likelihood: Likelihood, mu: Array, data: Data) -> Fit:
     y = np.where(
         mean > 0, n / np.maximum(mean, 1e-150), (s < 0) * (1 + tau - m / np.maximum(b, 1e-150))
     )
-    return Fit(b / unit, deviance[:, 0], (2 * (1 - y) * signal)[:, 0], signal, b)
+    return Fit(b / unit, deviance[:, 0], (2 * (1 - y) * signal)[:, 0], signal, b, y)

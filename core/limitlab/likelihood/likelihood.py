@@ -70,7 +70,7 @@ class Likelihood:
         self.precision = np.linalg.inv(model.correlation_matrix()) if model.correlations else None
 
         self.low, self.high = self._range(constraints)
-        self.mode = np.clip(centres, self.low, self.high)
+        self.mode = self.peak(self.data)[0]
         self.nominal = np.clip([c.nominal for c in constraints], self.low, self.high)
         self._flat_scale = np.minimum((self.high - self.low) / 2, np.maximum(np.abs(centres), 1.0))
         self.scale = self.spread(self.data)[0]
@@ -89,6 +89,10 @@ class Likelihood:
                         "over its whole range: widen the range"
                     )
         return low, high
+
+    def peak(self, data: Data) -> Array:
+        """The allowed parameters nearest to the auxiliary measurements."""
+        return np.minimum(np.maximum(data.centres, self.low), self.high)
 
     def spread(self, data: Data) -> Array:
         """The standard deviation of each prior, roughly."""
@@ -130,15 +134,15 @@ class Likelihood:
         )
 
     def constraint_derivatives(self, theta: Array, data: Data) -> tuple[Array, Array]:
-        """The gradient of half the `penalty`, and its Hessian: only the diagonal if uncorrelated."""
+        """The gradient of half the `penalty`, and its Hessian, as a diagonal if uncorrelated."""
         inverse = self._inverse_widths(theta, data)
         pull = (theta - data.centres) * inverse
         gradient = inverse * (pull if self.precision is None else pull @ self.precision)
-        diagonal = np.zeros_like(theta) + inverse * inverse * (self.precision is None)
+        diagonal = inverse * inverse if self.precision is None else np.zeros_like(inverse)
         if self._has_poisson:
             rate, safe = data.weights * self.is_poisson, np.maximum(theta, 1e-100)
             gradient += rate * (safe - data.centres) / safe
-            diagonal += rate * data.centres / (safe * safe)
+            diagonal = diagonal + rate * data.centres / (safe * safe)
         if self.precision is None:
             return gradient, diagonal
         matrix = inverse[:, :, None] * self.precision * inverse[:, None, :]
@@ -147,8 +151,8 @@ class Likelihood:
     def _inverse_widths(self, theta: Array, data: Data) -> Array:
         inverse = data.weights * self.is_normal
         if self._steeper_below is None:
-            return inverse
-        return np.where(theta < data.centres, inverse * self._steeper_below, inverse)
+            return np.asarray(inverse)
+        return np.asarray(inverse * np.where(theta < data.centres, self._steeper_below, 1.0))
 
 
 @lru_cache(maxsize=4)

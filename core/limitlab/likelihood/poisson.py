@@ -17,8 +17,8 @@ def deviance(n: ArrayLike, mean: ArrayLike) -> Array:
     """
     # Both terms use the same rounded ratio, so that their errors cancel near the fit.
     pad = np.equal(n, 0) * 1e-150
-    count = pad + n
-    ratio = np.maximum((pad + mean) / count, 0.0)
+    count = np.add(pad, n)
+    ratio = np.maximum(np.add(pad, mean) / count, 0.0)
     with np.errstate(divide="ignore"):
         return np.asarray(2 * count * (ratio - 1 - np.log(ratio)))
 
@@ -28,7 +28,8 @@ def log_peak(n: ArrayLike) -> Array:
     n = np.asarray(n, dtype=float)
     large = np.maximum(n, 100.0)
     series = -0.5 * np.log(2 * np.pi * large) - (1 - 1 / (30 * large**2)) / (12 * large)
-    return np.where(n < 100, special.xlogy(n, n) - n - special.gammaln(n + 1), series)
+    direct: Array = special.xlogy(n, n) - n - special.gammaln(n + 1)
+    return np.asarray(np.where(n < 100, direct, series))
 
 
 def log_pmf(n: ArrayLike, mean: ArrayLike) -> Array:

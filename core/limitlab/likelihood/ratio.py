@@ -1,10 +1,9 @@
 """The profile likelihood ratio of one data set, or of many side by side."""
 
-from functools import cached_property
-
 import numpy as np
 
 from limitlab.arrays import Array, Index
+from limitlab.caching import cached_property
 from limitlab.errors import NoAnswerError
 from limitlab.likelihood.fit import Fit, fit
 from limitlab.likelihood.likelihood import Data, Likelihood
@@ -18,7 +17,7 @@ class Ratio:
         self.likelihood, self.data = likelihood, data or likelihood.data
         self.rows = np.arange(max(map(len, self.data)))
 
-    def at(self, mu: Array, rows: Index, start: Array | None = None) -> Fit:
+    def at(self, mu: Array, rows: Index, start: Array | Fit | None = None) -> Fit:
         """The fits at fixed μ."""
         return fit(self.likelihood, mu, self.data.rows(rows), start)
 
@@ -31,13 +30,17 @@ class Ratio:
     def asimov(self) -> "Ratio":
         """The same for the data expected from the background-only fit, constraints included."""
         counts = np.maximum(self.null.background, 0)
-        return Ratio(self.likelihood, self.data._replace(counts=counts, centres=self.null.theta))
+        asimov = Ratio(self.likelihood, self.data._replace(counts=counts, centres=self.null.theta))
+        # By construction the same parameters, with no signal, fit those data perfectly.
+        zero = np.zeros(len(self.rows))
+        asimov.null = self.null._replace(deviance=zero, slope=zero, y=np.ones_like(counts))
+        asimov.physical = zero, asimov.null
+        return asimov
 
     @cached_property
     def _mode(self) -> tuple[Array, Array, Array]:
         """The parameters that the constraints favour, with the signal and background there."""
-        theta = np.clip(self.data.centres, self.likelihood.low, self.likelihood.high)
-        theta = theta + np.zeros((len(self.rows), 1))
+        theta = self.likelihood.peak(self.data) + np.zeros((len(self.rows), 1))
         return theta, *self.likelihood.yields(theta, self.data)
 
     @cached_property
@@ -62,15 +65,15 @@ class Ratio:
         ):
             return None
         mu = ((self.data.counts - background) / np.maximum(signal, 1e-100))[:, 0]
-        penalty = self.likelihood.penalty(theta, self.data)
-        return mu, Fit(theta, penalty, np.zeros_like(mu), signal, background)
+        penalty, y = self.likelihood.penalty(theta, self.data), np.ones_like(signal)
+        return mu, Fit(theta, penalty, np.zeros_like(mu), signal, background, y)
 
     @cached_property
     def physical(self) -> tuple[Array, Fit]:
         """max(μ̂, 0) and the fit there."""
         if self._saturated is None:
             mu = self._descend(1.0, self.rows[self.null.slope < 0])
-            return mu, self.at(mu, self.rows, self.null.theta) if mu.any() else self.null
+            return mu, self.at(mu, self.rows, self.null) if mu.any() else self.null
         mu, best = self._saturated
         if (mu >= 0).all():
             return mu, best
@@ -83,7 +86,7 @@ class Ratio:
         if self._saturated is not None:
             return self._saturated
         mu = self.physical[0] + self._descend(-1.0, self.rows[self.null.slope > 0])
-        return mu, self.at(mu, self.rows, self.null.theta)
+        return mu, self.at(mu, self.rows, self.null)
 
     def _descend(self, side: float, rows: Index) -> Array:
         """Follow the profile downhill from μ = 0 on one side, until its slope changes sign."""
@@ -122,7 +125,7 @@ class Ratio:
         """−2 ln λ̃ of the fits at `mu`."""
         base = self.physical[1].deviance[rows]
         t = fits.deviance - base
-        # After a huge deficit the difference of two huge deviances loses digits. The slope does not.
+        # After a huge deficit, a difference of deviances loses digits. The slope does not.
         if (lossy := (base > 1e4) & (t < 1e-4 * base) & (mu > 0)).any():
             nodes, weights = np.polynomial.legendre.leggauss(6)
             start = self.physical[0][rows[lossy], None]
@@ -141,24 +144,38 @@ class Ratio:
 
 
 class Path:
-    """t̃ and its slope along a search in μ, each fit starting from the row's last one."""
+    """t̃ and its slope along a search in μ, for one or more ratios of the same likelihood.
 
-    def __init__(self, ratio: Ratio, rows: Index) -> None:
-        self.ratio, self.rows = ratio, rows
-        self.theta = ratio.physical[1].theta[rows]
+    They are fitted together, and each fit starts from the row's last one.
+    """
 
-    def __call__(self, mu: Array, some: Index) -> tuple[Array, Array]:
-        fits = self.ratio.at(mu, self.rows[some], self.theta[some])
-        self.theta[some] = fits.theta
-        return self.ratio.t_tilde(mu, fits, self.rows[some]), fits.slope
+    def __init__(self, rows: Index, *ratios: Ratio) -> None:
+        self.rows, self.ratios = rows, ratios
+        fields = zip(*(ratio.data.rows(rows) for ratio in ratios), strict=True)
+        each_row = np.zeros((len(rows), 1))
+        self.data = Data(*(np.concatenate([a + each_row for a in field]) for field in fields))
+        firsts = (ratio.physical[1].rows(rows) for ratio in ratios)
+        self.last = Fit(*map(np.concatenate, zip(*firsts, strict=True)))
+
+    def __call__(self, mu: Array, some: Index) -> list[tuple[Array, Array]]:
+        count, size = len(self.ratios), len(some)
+        places = np.concatenate([some + i * len(self.rows) for i in range(count)])
+        given = np.concatenate([mu] * count), self.data.rows(places), self.last.rows(places)
+        fits = fit(self.ratios[0].likelihood, *given)
+        self.last.theta[places], self.last.y[places] = fits.theta, fits.y
+        parts = (fits.rows(slice(i * size, (i + 1) * size)) for i in range(count))
+        return [
+            (ratio.t_tilde(mu, part, self.rows[some]), part.slope)
+            for ratio, part in zip(self.ratios, parts, strict=True)
+        ]
 
 
 def crossing(ratio: Ratio, rows: Index, z: Array) -> Array:
     """The μ above max(μ̂, 0) at which t̃ = z²; infinity if t̃ levels off before that."""
-    path, floor = Path(ratio, rows), ratio.physical[0][rows]
+    path, floor = Path(rows, ratio), ratio.physical[0][rows]
 
     def gap(mu: Array, some: Index) -> tuple[Array, Array]:
-        t, slope = path(mu, some)
+        [(t, slope)] = path(mu, some)
         root = np.sqrt(t)
         return root - z[some], slope / np.maximum(2 * root, 1e-300)
 

@@ -46,51 +46,56 @@ class Starts:
         # Only a factor that reaches zero at finite cost can give two minima after a deficit.
         self.can_vanish = bool((self.is_factor & ~likelihood.is_poisson[self.k]).any())
 
-    def others(self, mu: Array, data: Data, mode: Array, to_beat: Array) -> tuple[Index, Array]:
-        """Points worth another fit, given their deviance so far, and the start for each."""
-        likelihood, columns, k = self.likelihood, self.likelihood.columns, self.k
-        spread = likelihood.spread(data)
-        value = columns.value(mode, data.rates) * np.where(columns.is_signal, mu[:, None], 1.0)
-        channel = columns.channel[self.j]
-        gap = (data.counts - columns.to_channels(value))[:, channel]
-        others, value = columns.to_channels(np.abs(value))[:, channel], value[:, self.j]
-        centre, spread = mode[:, k], spread[:, k]
-
-        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            factor = np.maximum(1 + gap / value, 1e-3)
-            grows = factor > 1
-            least = np.maximum(np.minimum(others, np.abs(gap)) / (4 * np.abs(value)), 2.0)
-            least = np.where(grows, np.log(least), np.log(0.5))
-            height = np.where(self.is_factor, np.abs(centre - self.zero), np.inf)
-            width = np.where(likelihood.is_poisson[k], 2.0, 1.0) * spread / height
-            variance = self.variance[self.j] * (spread / likelihood.scale[k]) ** 2
-            cost = least**2 / (2 * (variance + 2 * width**2))
-            cost = np.where(data.weights[:, k] == 0, 0.0, cost)
-        worth = np.where(grows, factor > 2, self.can_vanish & (factor < 0.5))
-        worth &= (cost < to_beat[:, None]) & (value != 0)
-        if len(k) > MAX_STARTS:
-            rank = np.argsort(np.argsort(np.where(worth, cost, np.inf), axis=1), axis=1)
-            worth &= rank < MAX_STARTS
-        rows, mover = np.nonzero(worth)
-
-        starts = mode[rows]
-        wanted, centre, zero = factor[rows, mover], centre[rows, mover], self.zero[mover]
-        move = np.log(np.minimum(wanted, 1e60)) / np.where(
-            wanted > 1, self.rise[mover], self.fall[mover]
-        )
-        scaled = zero + (centre - zero) * np.exp(
-            np.where(self.is_factor[mover], np.clip(move, -200, 200), 0.0)
-        )
-        starts[np.arange(len(rows)), k[mover]] = np.where(
-            self.is_factor[mover], scaled, centre + move
-        )
-        return rows, np.clip(starts, likelihood.low, likelihood.high)
-
-    def mirrored(self, theta: Array) -> list[Array]:
-        """Starts on the other side of each two-sided parameter."""
-        starts = []
+    def others(
+        self, mu: Array, data: Data, mode: Array, theta: Array, deviance: Array
+    ) -> list[tuple[Index, Array]]:
+        """Groups of points that deserve another fit after reaching `theta`, with their starts."""
+        likelihood, groups = self.likelihood, self._absorbing(mu, data, mode, deviance)
+        if groups and self.can_vanish:
+            # Two factors may have to vanish at once: keep what the first fit did to the others.
+            rows, start = groups[0]
+            keep = (start == mode[rows]) & np.isfinite(theta[rows])
+            groups.append((rows, np.where(keep, theta[rows], start)))
         for k in sorted(self.two_sided)[: 2 * MAX_STARTS]:
             start = theta.copy()
             start[:, k] = np.where(theta[:, k] > 0, -1, 1) * np.maximum(np.abs(theta[:, k]), 0.5)
-            starts.append(np.clip(start, self.likelihood.low, self.likelihood.high))
-        return starts
+            groups.append((np.arange(len(mu)), np.nan_to_num(start)))
+        return [(rows, np.clip(start, likelihood.low, likelihood.high)) for rows, start in groups]
+
+    @np.errstate(all="ignore")
+    def _absorbing(
+        self, mu: Array, data: Data, mode: Array, to_beat: Array
+    ) -> list[tuple[Index, Array]]:
+        likelihood, columns, k = self.likelihood, self.likelihood.columns, self.k
+        value = columns.value(mode, data.rates) * np.where(columns.is_signal, mu[:, None], 1.0)
+        channel, failed = columns.channel[self.j], np.isnan(to_beat)[:, None]
+        mean = columns.to_channels(value)
+        gap, own = (data.counts - mean)[:, channel], value[:, self.j]
+        factor = np.maximum(1 + gap / own, 1e-3)
+        # The Poisson term is convex in the logarithm of a yield that has no other beside it.
+        alone = (own > 0) & (columns.to_channels(np.maximum(value, 0))[:, channel] <= own) & ~failed
+        worth = ((factor > 2) & ~alone | self.can_vanish & (factor < 0.5)) & (own != 0)
+        if not worth.any():
+            return []
+
+        # A second minimum lies at least this far off, which the constraints must not price out.
+        size = np.minimum(columns.to_channels(np.abs(value))[:, channel], np.abs(gap))
+        least = np.log(np.where(factor > 1, np.maximum(size / (4 * np.abs(own)), 2.0), 2.0))
+        centre, spread = mode[:, k], likelihood.spread(data)[:, k]
+        width = self.is_factor * spread / np.where(self.is_factor, np.abs(centre - self.zero), 1.0)
+        variance = self.variance[self.j] * (spread / likelihood.scale[k]) ** 2
+        cost = least**2 / (2 * variance + 4 * np.where(likelihood.is_poisson[k], 4, 1) * width**2)
+        cost = np.where(data.weights[:, k] == 0, 0.0, cost)
+        worth &= failed | (cost < to_beat[:, None])
+        if len(k) > MAX_STARTS:
+            worth &= np.where(worth, cost, np.inf).argsort(axis=1).argsort(axis=1) < MAX_STARTS
+        rows, mover = np.nonzero(worth)
+
+        starts, centre, zero = mode[rows], centre[rows, mover], self.zero[mover]
+        move = np.log(np.minimum(factor[rows, mover], 1e60))
+        move /= np.where(move > 0, self.rise[mover], self.fall[mover])
+        scaled = zero + (centre - zero) * np.exp(np.clip(move, -200, 200))
+        starts[np.arange(len(rows)), k[mover]] = np.where(
+            self.is_factor[mover], scaled, centre + move
+        )
+        return [(rows, starts)] if len(rows) else []

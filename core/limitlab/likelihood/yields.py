@@ -4,14 +4,15 @@ Arrays have one row per point. A *column* is a process in a channel, and a *slot
 (column, parameter) with an effect, so that the work grows with the effects that exist.
 """
 
+import math
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from limitlab.arrays import Array, Index
+from limitlab.caching import cached_property
 from limitlab.likelihood import interpolation
 from limitlab.likelihood.interpolation import Curve
 from limitlab.model.model import Model
@@ -29,6 +30,8 @@ CURVES: dict[type, Callable[[Any], Curve]] = {
 def summing(index: ArrayLike, size: int) -> Callable[[Array], Array]:
     """A function that adds entry i of each row into entry index[i] of a row of `size`."""
     index = np.asarray(index, dtype=np.intp)
+    if len(index) == size and (index == np.arange(size)).all():
+        return lambda values: values
     if len(index) * size <= 20_000:
         matrix = (index[:, None] == np.arange(size)).astype(float)
         return lambda values: values @ matrix
@@ -80,30 +83,37 @@ class Yields:
 
         # Symmetric log-normals, by far the most common effects, are one matrix product.
         self.exponents = np.zeros((self.n_parameters, n_columns))
-        members: dict[type, list[Any]] = {}
+        # One plain factor θ per column skips the logarithm, so that b̂ = m/τ to the last digit.
+        plain = {j: k for k, j, response in reversed(model.links) if response == Power()}
+        members: dict[tuple[type, bool], list[Any]] = {}
         for k, j, response in model.links:
             if isinstance(response, Exponential) and response.down is None:
-                self.exponents[k, j] = np.log(response.up)
+                self.exponents[k, j] = math.log(response.up)
             else:
-                members.setdefault(type(response), []).append((slot_of[j, k], response))
+                key = type(response), isinstance(response, Power) and plain.get(j) == k
+                members.setdefault(key, []).append((slot_of[j, k], response))
         self._slot_exponents = self.exponents[self.parameter, self.column]
         groups = {}
-        for kind, found in members.items():
+        for (kind, is_plain), found in members.items():
             slots = np.array([slot for slot, _ in found], dtype=np.intp)
             curve = CURVES[kind]([response for _, response in found])
             to_columns = summing(self.column[slots], n_columns)
-            groups[kind] = Group(curve, slots, self.parameter[slots], to_columns)
-        self.shifts = groups.pop(Shift, None)
+            groups[kind, is_plain] = Group(curve, slots, self.parameter[slots], to_columns)
+        self.shifts, self._plain = groups.pop((Shift, False), None), groups.get((Power, True))
         self.factors = list(groups.values())
 
     def value(self, theta: Array, rates: Array) -> Array:
         """The yield of every column, with μ = 1."""
         log_factor = theta @ self.exponents
         for group in self.factors:
-            log_factor += group.to_columns(group.curve(theta[:, group.parameters])[0])
-        if group := self.shifts:
-            rates = rates + group.to_columns(group.curve(theta[:, group.parameters])[0])
-        return np.asarray(rates * np.exp(log_factor))
+            if group is not self._plain:
+                log_factor += group.to_columns(group.curve(theta[:, group.parameters])[0])
+        factor = np.exp(log_factor)
+        if plain := self._plain:
+            factor[:, self.column[plain.slots]] *= np.maximum(theta[:, plain.parameters], 0)
+        if shifts := self.shifts:
+            rates = rates + shifts.to_columns(shifts.curve(theta[:, shifts.parameters])[0])
+        return np.asarray(rates * factor)
 
     def expand(self, theta: Array, rates: Array, strength: Array) -> Expansion:
         """Yields and derivatives, with each column multiplied by its `strength` (μ or 1)."""
@@ -145,6 +155,32 @@ class Yields:
                 cross += (weights * expansion.log_slope)[:, a] * expansion.shift_slope[:, b]
             terms = np.concatenate([terms, cross], axis=1)
         return to_matrix(terms).reshape(-1, self.n_parameters, self.n_parameters)
+
+    def curvature_operator(self, expansion: Expansion, weights: Array) -> Callable[[Array], Array]:
+        """A function that multiplies a vector by `curvature`, without forming the matrix."""
+        weights, slope, shift = (
+            weights[:, self.slot_channel],
+            expansion.log_slope,
+            expansion.shift_slope,
+        )
+        to_columns, to_parameters = self._slot_sums
+
+        def times(vector: Array) -> Array:
+            v = vector[:, self.parameter]
+
+            def rest_of_column(x: Array) -> Array:
+                return to_columns(x * v)[:, self.column] - x * v
+
+            terms = expansion.second * v + expansion.first * rest_of_column(slope)
+            if shift is not None:
+                terms += slope * rest_of_column(shift)
+            return to_parameters(weights * terms)
+
+        return times
+
+    @cached_property
+    def _slot_sums(self) -> tuple[Callable[[Array], Array], Callable[[Array], Array]]:
+        return summing(self.column, len(self.rates)), summing(self.parameter, self.n_parameters)
 
     @cached_property
     def _to_jacobian(self) -> Callable[[Array], Array]:

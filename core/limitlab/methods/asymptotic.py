@@ -1,7 +1,6 @@
 """CLs from the large-sample distribution of q̃."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,10 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from limitlab.arrays import Array
+from limitlab.caching import cached_property
 from limitlab.errors import NoAnswerError, check_level
 from limitlab.likelihood import asymptotics
+from limitlab.likelihood.remembered import Remembered
 from limitlab.marginal.interface import BAND_SIGMAS
 from limitlab.methods.profile import LEVELS_OFF, Profile, profile
 from limitlab.methods.result import Limit, band_text, over
@@ -34,9 +35,13 @@ class AsymptoticCLs(Limit):
             raise NoAnswerError(f"no expected asymptotic limit exists at {sigma:+d}σ: {LEVELS_OFF}")
         return tuple(limits.tolist())
 
+    @cached_property
+    def _asimov_fits(self) -> Remembered:
+        return Remembered(self.profile._ratio.asimov)
+
     def _q_asimov(self, mu: Array) -> Array:
         asimov, rows = self.profile._ratio.asimov, np.zeros(len(mu), dtype=np.intp)
-        return asimov.t_tilde(mu, asimov.at(mu, rows), rows)
+        return asimov.t_tilde(mu, self._asimov_fits(mu), rows)
 
     def _statistics(self, mu: Array) -> tuple[Array, Array]:
         return self.profile.q_tilde(mu), self._q_asimov(mu)

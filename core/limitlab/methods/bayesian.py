@@ -1,13 +1,13 @@
 """The posterior of μ and the limit that it gives."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from limitlab.arrays import Array
+from limitlab.caching import cached_property
 from limitlab.errors import NoAnswerError, check_choice, check_level
 from limitlab.marginal import choose
 from limitlab.marginal.interface import Posterior

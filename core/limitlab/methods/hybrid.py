@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from numpy.typing import ArrayLike
 
+from limitlab.caching import cached_property
 from limitlab.errors import NoAnswerError, check_level, check_number
 from limitlab.marginal import choose
 from limitlab.marginal.interface import Hybrid

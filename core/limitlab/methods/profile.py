@@ -1,7 +1,6 @@
 """The profile likelihood ratio and the statistics built on it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,10 +8,11 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from limitlab.arrays import Array, Index
+from limitlab.caching import cached_property
 from limitlab.errors import NoAnswerError, check_array, check_level
-from limitlab.likelihood.fit import Fit
 from limitlab.likelihood.likelihood import likelihood_of
 from limitlab.likelihood.ratio import Path, Ratio, crossing
+from limitlab.likelihood.remembered import Remembered
 from limitlab.likelihood.surface import surface
 from limitlab.methods.result import Result, over
 from limitlab.model.model import Model, check_model
@@ -35,17 +35,8 @@ class Profile(Result):
         return Ratio(likelihood_of(self.model))
 
     @cached_property
-    def _last(self) -> dict[bytes, Fit]:
-        return {}
-
-    def _fits(self, mu: Array) -> Fit:
-        """Curves are usually asked for on one grid in turn, so the last grid's fits are kept."""
-        key = mu.tobytes()
-        if (fits := self._last.get(key)) is None:
-            fits = self._ratio.at(mu, _first_row(mu))
-            self._last.clear()
-            self._last[key] = fits
-        return fits
+    def _fits(self) -> Remembered:
+        return Remembered(self._ratio)
 
     @property
     def mu_hat(self) -> float:
@@ -102,11 +93,11 @@ class Profile(Result):
             raise NoAnswerError(f"the likelihood interval has no upper end: {LEVELS_OFF}")
         if ratio.q_zero[0] <= z * z:
             return 0.0, upper
-        path, top = Path(ratio, ratio.rows), ratio.physical[0]
+        path, top = Path(ratio.rows, ratio), ratio.physical[0]
 
         # The odds μ/(μ̂ − μ) run over all positive numbers, and resolve both ends.
         def gap(odds: Array, rows: Index) -> tuple[Array, Array]:
-            t, slope = path(top * odds / (1 + odds), rows)
+            [(t, slope)] = path(top * odds / (1 + odds), rows)
             root = np.maximum(np.sqrt(t), 1e-100)
             return z - root, -slope / (2 * root) * top / (1 + odds) ** 2
 

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
 from limitlab.arrays import Array
+from limitlab.caching import cached_property
 from limitlab.errors import InputError, check_number
 from limitlab.model.constraints import MAX_COUNT, Constraint, Normal, set_fields
 from limitlab.model.responses import Response

@@ -115,7 +115,7 @@ class Background:
             halfway = np.minimum(np.ceil((below[rows] + above[rows]) / 2), 2 * here + 10)
             n[rows] = np.where(inside, guess, halfway)
             rows = rows[above[rows] - below[rows] > 1.5 + 1e-14 * below[rows]]
-        return above
+        return np.asarray(above)
 
     def log_p_value(self, n: Array) -> Array:
         """ln P(N ≥ n) without a signal, however small, for a flat array n > 0."""
@@ -137,4 +137,4 @@ class Background:
         cuts = np.hstack([low + (high - low) * np.linspace(0, 1, 5), np.clip(rise, low, high)])
         panels = tabulate(log, np.sort(cuts, axis=1), DEPTH, 1e-13 * np.sqrt(n[:, 0] * drop[:, 0]))
         first = np.searchsorted(panels.row, np.arange(len(n)))
-        return np.minimum(panels.log_tails()[first, 0] + panels.peak, 0.0)
+        return np.asarray(np.minimum(panels.log_tails()[first, 0] + panels.peak, 0.0))

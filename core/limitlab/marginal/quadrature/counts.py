@@ -26,8 +26,8 @@ def probability(background: Background, signal: Factor | None, x: float, counts:
     if counts.max() <= MAX_CONVOLVED and (counts % 1 == 0).all():
         every = np.arange(counts.max() + 1)
         parts = background, Background(np.array([[x]]), signal)
-        total = np.convolve(*(np.exp(_given_signal(part, every, 0.0)) for part in parts))
-        return np.asarray(total[counts.astype(np.intp)])
+        first, second = (np.exp(_given_signal(part, every, 0.0)) for part in parts)
+        return np.asarray(np.convolve(first, second)[counts.astype(np.intp)])
 
     def logs(u: Array, rows: Index) -> list[Array]:
         each = np.repeat(counts[rows], u.shape[1])

@@ -85,7 +85,7 @@ class LogGamma(_Rows):
 
 @dataclass(frozen=True)
 class TruncatedNormal(_Rows):
-    """f is normal around 1 and cut at 0. `power` is 1, or 0 for the improper form weighted by 1/f."""
+    """f is normal around 1 and cut at 0. `power` is 1, or 0 when weighted by 1/f."""
 
     width: Array
     power: Array

@@ -1,4 +1,4 @@
-"""Logarithms of densities as piecewise polynomials: tabulated once, then cheap to read or integrate.
+"""Logarithms of densities as piecewise polynomials: made once, then cheap to read or integrate.
 
 A function is sampled on *panels*, which are split until their Chebyshev series converge. Each
 panel is then cut into *cells* of low degree, which are quicker to evaluate. Many functions, one

@@ -1,11 +1,12 @@
 """The integrators' interface, for one counting experiment."""
 
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
 from limitlab.arrays import Array, Index
+from limitlab.caching import cached_property
 from limitlab.errors import NoAnswerError
 from limitlab.marginal.interface import BAND_SIGMAS, Estimate
 from limitlab.marginal.quadrature.background import Background
@@ -48,7 +49,7 @@ class Tables:
         return Estimate(limit, limit * (float(tail.relative_error[0]) + error))
 
     def curve(self, mu: Array, signal: Factor | None, *, density: bool = False) -> Array:
-        """The tail, or minus its slope in μ, reading deeper tables for the values that need them."""
+        """The tail, or minus its slope in μ, from deeper tables for values that need them."""
         values, todo, unit = np.zeros(len(mu)), np.arange(len(mu)), 1.0
         for depth in DEPTHS:
             x, rows = np.minimum(mu[todo], 1e100) * self.s, _same(mu[todo])

@@ -95,7 +95,7 @@ class Tail:
     def curves(
         self, x: Array, rows: Index, signal: Factor | None, *, slope: bool = False
     ) -> list[Array]:
-        """E[T(x·f)]/T(0), and minus its slope in x if asked for. `signal` is f's prior at each x."""
+        """E[T(x·f)]/T(0), and minus its slope if asked for. `signal` is f's prior at each x."""
         if signal is None:
             return [np.exp(log[:, 0]) for log in self._read(x[:, None], rows, density=slope)]
 

@@ -1,0 +1,128 @@
+"""One Newton step for the nuisance parameters at fixed μ, on many points at once.
+
+At large counts the likelihood is a narrow, curved valley along which plain Newton steps creep.
+So each channel's ratio y = n/mean is kept as a variable of its own, as in primal–dual methods.
+With n = 0 the same y is the multiplier that keeps the mean from going below zero.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from limitlab.arrays import Array, Mask
+from limitlab.likelihood.likelihood import Data, Likelihood
+from limitlab.likelihood.linear import dot, solve_dense, solve_iteratively
+
+# With more parameters than this, forming and factorising the Hessian is the slower way.
+MAX_DENSE = 120
+
+
+class Step(NamedTuple):
+    """The full step, the y that goes with it, and the gain in −ln L that is still to be had."""
+
+    theta: Array
+    y: Array
+    gain: Array
+
+
+class Local:
+    """The problem around the current points, with each parameter measured in its `unit`.
+
+    `bend` is 1/θ for a parameter that moves in ln θ, and None if none does.
+    """
+
+    def __init__(
+        self,
+        likelihood: Likelihood,
+        data: Data,
+        strength: Array,
+        theta: Array,
+        unit: Array,
+        bend: Array | None,
+    ) -> None:
+        self.columns, self.counts, self.unit, self.bend = (
+            likelihood.columns,
+            data.counts,
+            unit,
+            bend,
+        )
+        self.expansion = self.columns.expand(theta, data.rates, strength)
+        self.mean = self.columns.to_channels(self.expansion.value)
+        self.jacobian = self.columns.jacobian(self.expansion) * unit[:, None]
+        gradient, self.prior = likelihood.constraint_derivatives(theta, data)
+        self.gradient = gradient * unit
+
+    def force(self, y: Array) -> Array:
+        """The gradient of −ln L, given each channel's y."""
+        return np.asarray(self.gradient + np.vecmat(1 - y, self.jacobian))
+
+    def step(self, y: Array, held: Mask | None = None) -> Step:
+        """The step that leaves the `held` parameters where they are."""
+        unit, jacobian = self.unit, self.jacobian
+        if held is not None:
+            unit, jacobian = unit * ~held, jacobian * ~held[:, None]
+
+        # Go to a nearby point on the curve mean·y = n. The more freely the parameters move the
+        # mean, the more y is trusted over it.
+        n, freedom = self.counts, dot(jacobian, jacobian) + 1e-60
+        a, product = self.mean - freedom * y, freedom * n
+        larger = 0.5 * (np.abs(a) + np.sqrt(a * a + 4 * product)) + 1e-200
+        positive, smaller = a > 0, product / larger
+        mean, scaled_y = np.where(positive, larger, smaller), np.where(positive, smaller, larger)
+        y, miss = scaled_y / freedom, self.mean - mean
+        stiffness = y / (mean + 1e-8 * scaled_y)
+
+        pull = self.force(y - stiffness * miss)
+        extra = 1e-9 if self.bend is None else 1e-9 + self.force(y) * self.bend * unit
+        if held is not None:
+            pull, extra = np.where(held, 0.0, pull), np.add(extra, held)
+        step = self._solve(1 - y, unit, extra, jacobian, stiffness, pull)
+
+        miss = miss + np.matvec(jacobian, step)
+        y_next = np.maximum(y - stiffness * miss, n / (mean + np.maximum(miss, 1e-200)))
+        moved = np.abs(y_next - y)
+        unsettled = np.minimum(moved * np.abs(miss), (moved / (y + 1e-30)) ** 2)
+        gain = np.abs(dot(pull, step)) / (1 + 1e-9 * dot(self.gradient, self.gradient))
+        return Step(step * unit, y_next, gain + 1e-3 * (unsettled * (freedom > 1e-50)).sum(axis=1))
+
+    def step_at_bounds(self, y: Array, side: Array) -> Step:
+        """The step when `side` is +1 for parameters at their lower bound and −1 at their upper."""
+        held = (side != 0) & (side * self.force(y) >= 0)
+        step = self.step(y, held)
+        while (outward := side * step.theta < 0).any():
+            held |= outward
+            step = self.step(y, held)
+        inward = np.clip(-side * self.force(step.y) * held, 0, 1)
+        return step._replace(gain=step.gain + dot(inward, inward))
+
+    def _solve(
+        self,
+        weights: Array,
+        unit: Array,
+        extra: Array | float,
+        jacobian: Array,
+        stiffness: Array,
+        pull: Array,
+    ) -> Array:
+        prior, size = self.prior, pull.shape[1]
+        if size > MAX_DENSE:
+            curvature = self.columns.curvature_operator(self.expansion, weights)
+
+            def times(v: Array) -> Array:
+                x = unit * v
+                bent = curvature(x) + (prior * x if prior.ndim == 2 else np.matvec(prior, x))
+                return np.asarray(unit * bent + extra * v)
+
+            diagonal = unit * unit * (prior if prior.ndim == 2 else prior.diagonal(0, 1, 2)) + extra
+            return solve_iteratively(times, np.maximum(diagonal, 0.3), jacobian, stiffness, pull)
+
+        hessian = self.columns.curvature(self.expansion, weights)
+        diagonal = hessian.reshape(len(pull), -1)[:, :: size + 1]
+        if prior.ndim == 2:
+            diagonal += prior
+        else:
+            hessian += prior
+        hessian *= unit[:, :, None] * unit[:, None]
+        diagonal += extra
+        hessian += (jacobian * stiffness[:, :, None]).mT @ jacobian
+        return solve_dense(hessian, pull)

@@ -1,0 +1,22 @@
+"""Fits on a grid of μ, kept for the next curve that asks for the same points."""
+
+import numpy as np
+
+from limitlab.arrays import Array
+from limitlab.likelihood.fit import Fit
+from limitlab.likelihood.ratio import Ratio
+
+
+class Remembered:
+    """The fits to one data set. Any subset of the last grid costs nothing."""
+
+    def __init__(self, ratio: Ratio) -> None:
+        self.ratio = ratio
+        self._last: tuple[Array, Fit] | None = None
+
+    def __call__(self, mu: Array) -> Fit:
+        last = self._last
+        if last is None or (last[0].take(last[0].searchsorted(mu), mode="clip") != mu).any():
+            grid = np.unique(mu)
+            last = self._last = grid, self.ratio.at(grid, np.zeros(len(grid), dtype=np.intp))
+        return last[1].rows(last[0].searchsorted(mu))
