@@ -60,8 +60,7 @@ def _keeps_signal(space: Space) -> bool:
     if not space.dimensions:
         return True
     axes = np.concatenate([np.eye(space.dimensions), -np.eye(space.dimensions)])
-    near, far = space.cloud(np.concatenate([6 * axes, 7 * axes])).signal.reshape(2, -1)
-    return bool((far > near / 2).all())
+    return bool((space.cloud(7 * axes).signal > 3e-4 * space.signal).all())
 
 
 def _check_possible(model: Model, space: Space) -> None:

@@ -1,7 +1,6 @@
-"""The posterior of μ from the marginal likelihood at a few nodes, joined by a spline."""
+"""The posterior of μ from the marginal likelihood at a few nodes, joined by polynomials."""
 
 import math
-from functools import cached_property
 
 import numpy as np
 
@@ -11,51 +10,11 @@ from limitlab.marginal.interface import Estimate
 from limitlab.marginal.sobol.likelihood_cloud import MarginalLikelihood, Peak
 from limitlab.marginal.sobol.points import log_mean, scatter
 from limitlab.marginal.sobol.space import Space
+from limitlab.marginal.sobol.table import PARTS, Table
 
-SIZE = 128
+SIZE, MAX_NODES = 128, 120
 # Nodes reach to where the density in ln μ has fallen by e^DEPTH, or to FAR times the core's end.
 DEPTH, CUT, FAR = 26.0, 1e6, 1e12
-_X, _W = np.polynomial.legendre.leggauss(8)
-
-
-class Table:
-    """Densities in y = ln(μ + offset), one for each column of `logs`, cut at `end`."""
-
-    def __init__(self, y: Array, logs: Array, degree: int, end: float) -> None:
-        from scipy.interpolate import make_interp_spline  # slow to import
-
-        self.spline = make_interp_spline(y, logs - logs.max(), min(degree, len(y) - 1))
-        steps = np.interp(np.arange(4 * len(y) - 3) / 4, np.arange(len(y)), y)
-        self.edges = np.append(steps[steps < end], min(end, y[-1]))
-        self.masses = self._integral(self.edges[:-1], self.edges[1:])
-        above = self.masses[::-1].cumsum(axis=0)[::-1]
-        self.total = above[0]
-        self.tails = np.vstack([above, 0 * above[:1]]) / self.total
-
-    def density(self, y: Array) -> Array:
-        inside = np.clip(y, self.edges[0], self.edges[-1])
-        near = np.abs(inside - y) < 1e-12
-        return np.asarray(np.exp(self.spline(inside)) * near[:, None] / self.total)
-
-    def tail(self, y: Array) -> Array:
-        y = np.clip(y, self.edges[0], self.edges[-1])
-        i = np.searchsorted(self.edges, y)
-        return np.asarray(self.tails[i] + self._integral(y, self.edges[i]) / self.total)
-
-    def quantile(self, alpha: float) -> float:
-        """The y that leaves α above it in the first column."""
-        i = np.searchsorted(-self.tails[:, 0], -alpha)
-        low, high = self.edges[i - 1 : i + 1]
-        y = np.array([(low + high) / 2])
-        for _ in range(5):
-            tail = np.maximum(self.tail(y)[:, 0], 1e-300)
-            y = np.clip(y + np.log(tail / alpha) * tail / self.density(y)[:, 0], low, high)
-        return float(y[0])
-
-    def _integral(self, low: Array, high: Array) -> Array:
-        half = (high - low)[:, None] / 2
-        values = np.exp(np.minimum(self.spline(low[:, None] + half * (1 + _X)), 50))
-        return np.asarray(half * (_W @ values))
 
 
 class SobolPosterior:
@@ -73,8 +32,9 @@ class SobolPosterior:
         y, heights = self._heights(self.peaks)
         core = np.exp(y[heights > heights.max() - 2].max())
         self.reference = self.peaks[heights.argmax()].mu
-        self.cut = math.log(CUT * core)
-        self.table = self._refine(0.05)[1]
+        self.cut = math.log(CUT * min(core, 1e3 * (best + 2 * width)))
+        self._averages: dict[tuple[float, int], Array] = {}
+        self.table = self._refine(0.05, max(space.goal, 1e-3) if space.dimensions else 0.0)[1]
 
     def pdf(self, mu: Array) -> Array:
         density = self.table.density(np.log(mu + self.offset))[:, 0] / (mu + self.offset)
@@ -84,62 +44,84 @@ class SobolPosterior:
         return np.minimum(self.table.tail(np.log(mu + self.offset))[:, 0], 1.0)
 
     def limit(self, alpha: float) -> Estimate:
-        return self._refine(alpha)[0]
+        return self._refine(alpha, self.space.goal)[0]
 
-    @cached_property
-    def _averages(self) -> dict[tuple[float, int], Array]:
-        return {}
+    def _refine(self, alpha: float, goal: float) -> tuple[Estimate, Table]:
+        """Add nodes and points until the limit's relative error is below `goal`."""
+        peaks, most = self.peaks, max(self.space.max_size // 4, SIZE)
+        size, goal, splits = SIZE, goal if self.space.dimensions else 1e-6, 0
+        while True:
+            y, logs = self._logs(peaks, size, 5 - math.log(alpha))
+            table, lower = Table(y, logs, self.cut), Table(y, logs, self.cut, degree=4)
+            at = np.array([table.quantile(alpha)])
+            mu = math.exp(at[0]) - self.offset
+            beyond = self._beyond_cut(y, logs, alpha, mu)
+            per_tail = math.exp(at[0]) / table.density(at)[0, 0]
+            noise = per_tail * scatter((table.tail(at)[0, 1:] - alpha) * table.total[1:])
+            noise /= table.total[0]
+            # What each interval's choice of degree does to the limit, beyond what noise explains.
+            lever = np.where(table.edges[1:] > at, 1 - alpha, -alpha) * per_tail / table.total[0]
+            shifts = lever[:, None] * (table.masses - lower.masses)
+            starts = np.arange(0, len(shifts), PARTS)
+            shifts = np.add.reduceat(shifts, starts)
+            shifts = np.maximum(np.abs(shifts[:, 0]) - shifts[:, 1:].std(axis=1), 0)
+            joins = float(np.linalg.norm(shifts))
+            # Two degrees can agree by chance across an interval that holds much of the posterior.
+            split = -np.diff(table.tails[starts, 0], append=0) > (0.1 if goal < 5e-4 else 0.35)
+            if joins > max(goal * mu, noise) / 2:
+                split |= shifts > shifts.max() / 3
+            if split.any() and splits < 6:
+                worst = np.flatnonzero(split)
+                peaks, splits = self._add(peaks, (y[worst] + y[worst + 1]) / 2), splits + 1
+            elif math.hypot(noise, joins) < goal * mu:
+                break
+            elif size < most and noise > goal * mu / 2:
+                size = min(size * (4 if noise > 1.7 * goal * mu else 2), most)
+            else:
+                break
+        return Estimate(mu, math.hypot(noise, joins, beyond, 1e-9 * mu)), table
 
-    def _refine(self, alpha: float) -> tuple[Estimate, Table]:
-        """Add nodes and points until the limit is good enough."""
-        space, peaks, size = self.space, self.peaks, min(SIZE, self.space.max_size)
-        for turn in range(16):
-            for peak in peaks:
+    def _beyond_cut(self, y: Array, logs: Array, alpha: float, mu: float) -> float:
+        """What the posterior beyond the cut adds to the limit `mu`, which must be little."""
+        if y[-1] <= self.cut:
+            return 0.0
+        change = math.exp(Table(y, logs, np.inf).quantile(alpha)) - self.offset - mu
+        if change > 1e-3 * mu:
+            raise NoAnswerError(
+                "the posterior is improper, because the signal can vanish or a free parameter "
+                "can absorb it: give the signal a log-normal or gamma constraint, "
+                "or use flat_in='yield'"
+            )
+        return change
+
+    def _logs(self, peaks: list[Peak], size: int, depth: float) -> tuple[Array, Array]:
+        """The nodes' y, and ln density there: the mean, then each replicate.
+
+        Only nodes within `depth` of the peak get `size` points; the rest follow their neighbours.
+        """
+
+        def averages(nodes: list[Peak], size: int) -> Array:
+            for peak in nodes:
                 if (peak.mu, size) not in self._averages:
                     average = self.marginal.log_average(peak, self.reference, size)
                     self._averages[peak.mu, size] = average
-            y = self._heights(peaks)[0]
-            logs = np.array([self._averages[peak.mu, size] for peak in peaks]) + y[:, None]
-            # The first column is the mean of the others, the replicates.
-            logs = np.column_stack([log_mean(logs), logs])
-            table, cubic = Table(y, logs, 5, self.cut), Table(y, logs[:, :1], 3, self.cut)
-            at = np.array([table.quantile(alpha)])
-            mu = math.exp(at[0]) - self.offset
-            per_tail = math.exp(at[0]) / table.density(at)[0, 0]
-            shares = table.total[1:] / table.total[0]
-            noise = per_tail * scatter((table.tail(at)[0, 1:] - alpha) * shares)
-            # What each interval's choice of spline does to the tail.
-            lever = np.where(table.edges[1:] > at, 1 - alpha, -alpha) * per_tail
-            shifts = lever * (table.masses - cubic.masses)[:, 0] / table.total[0]
-            by_node = np.add.reduceat(shifts, np.arange(0, len(shifts), 4))
-            spline = float(np.linalg.norm(by_node)) / 2
-            goal = (space.goal if space.dimensions else 1e-6) * mu
-            if math.hypot(noise, spline) < goal:
-                break
-            if spline > max(goal, noise) / 2 and turn < 8:
-                worst = np.flatnonzero(np.abs(by_node) > np.abs(by_node).max() / 4)
-                peaks = self._add(peaks, (y[worst] + y[worst + 1]) / 2)
-            elif size < space.max_size // 2:
-                size = min(size * (4 if noise > 2 * goal else 2), space.max_size // 2)
-            else:
-                break
-        beyond = 0.0
-        if y[-1] > self.cut:
-            beyond = math.exp(Table(y, logs, 5, np.inf).quantile(alpha)) - self.offset - mu
-            if beyond > 1e-3 * mu:
-                raise NoAnswerError(
-                    "the posterior is improper, because the signal can vanish or a free parameter "
-                    "can absorb it: give the signal a log-normal or gamma constraint, "
-                    "or use flat_in='yield'"
-                )
-        return Estimate(mu, math.hypot(noise, spline, beyond, 1e-9 * mu)), table
+            return np.array([self._averages[peak.mu, size] for peak in nodes])
+
+        y = self._heights(peaks)[0]
+        logs = averages(peaks, SIZE) + y[:, None]
+        rough = log_mean(logs)
+        first, last = np.flatnonzero(rough > rough.max() - depth)[[0, -1]]
+        inner = peaks[first : last + 1]
+        change = averages(inner, size) - averages(inner, SIZE)
+        logs += np.pad(change, ((first, len(y) - 1 - last), (0, 0)), "edge")
+        return y, np.column_stack([log_mean(logs), logs])
 
     def _survey(self, best: float, width: float) -> list[Peak]:
         """Nodes that cover the posterior, about a standard deviation apart at its peak."""
         steps = np.array([-8, -6, -4.5, -3, -2, -1, 0, 1, 2, 3, 4.5, 6, 8, 12])
         mu = np.append(self.floor, [x for x in best + width * steps if x > width / 3])
         peaks = self.marginal.peaks(mu, np.zeros((len(mu), self.space.dimensions)))
-        for _ in range(80):
+        while len(peaks) < MAX_NODES:
             y, heights = self._heights(peaks)
             depth, top = heights.max() - heights, heights.argmax()
             matters = np.minimum(depth[1:], depth[:-1])

@@ -70,21 +70,31 @@ class MarginalLikelihood:
         root = np.sqrt(means)
         left, stiffness, axes = np.linalg.svd(slopes * root[:, None], full_matrices=False)
         widths = (1 + stiffness**2) ** -0.5
-        along = points @ axes.T
-        scores = peak.scores + points + (along * (widths - 1)) @ axes
+        unit = points @ axes.T
+        skew = self._skew(peak, axes * widths[:, None])
+        stretch = np.where(unit > 0, skew[0], -skew[1]) * unit
+        along = unit * (1 + stretch) * widths
+        log_density = log_density - np.log(widths).sum() - np.log1p(2 * stretch).sum(axis=1)
+        scores = peak.scores + points + (along - unit) @ axes
         if 0 < (n := int((stiffness > STIFF).sum())) < space.dimensions:
             mixing = root[:, None] * left[:, :n]
             scores += (
                 shear(
                     lambda moved: np.log(space.cloud(moved).means(mu) / means) @ mixing,
-                    scores - (along[:, :n] * widths[:n]) @ axes[:n],
+                    scores - along[:, :n] @ axes[:n],
                     axes[:n],
                     stiffness[:n],
                 )
                 @ axes[:n]
             )
-        cloud = space.cloud(scores, log_density - np.log(widths).sum())
-        return log_means(self._log_terms(cloud, mu))
+        return log_means(self._log_terms(space.cloud(scores, log_density), mu))
+
+    def _skew(self, peak: Peak, steps: Array) -> Array:
+        """The c ≥ 0 in x + c·x² that lets the points reach a slow fall, on each side of each axis."""
+        probes = peak.scores + 3 * np.concatenate([steps, -steps])
+        fall = peak.height - self._heights(np.array([peak.mu]), probes)
+        reach = np.sqrt(2 * np.clip(fall, 0.8, 4.5))
+        return np.asarray((3 - reach) / reach**2).reshape(2, -1)
 
     def _heights(self, mu: Array, scores: Array) -> Array:
         return self._log_terms(self.space.cloud(scores, 0.0), mu[:, None])

@@ -76,8 +76,10 @@ class Space:
 
     @cached_property
     def unit(self) -> float:
-        """The error on μ from counting alone."""
-        return float(1 / np.linalg.norm(self.signal / np.sqrt(self.counts + 1)))
+        """The change of μ that counting alone can tell, which is less after a deficit."""
+        deficit = 1 - (self.counts + 1) / np.maximum(self.background, self.counts + 1)
+        noise = np.linalg.norm(self.signal / np.sqrt(self.counts + 1))
+        return float(1 / max(noise, self.signal @ deficit))
 
     @cached_property
     def guess(self) -> tuple[float, float]:
