@@ -139,16 +139,13 @@ def _serve(words: list[str]) -> int:
     if args.measurement and args.file is None:
         parser.error("--measurement needs a pyhf workspace")
 
-    from limitlab import InputError, load
+    from limitlab import LimitLabError, load
 
     try:
         model = None if args.file is None else load(args.file, measurement=args.measurement)
-    except InputError as error:
-        return _fail(error)
 
-    from limitlab_dashboard.serve import serve
+        from limitlab_dashboard.serve import serve
 
-    try:
         serve(
             model=model,
             address=args.address,
@@ -158,6 +155,8 @@ def _serve(words: list[str]) -> int:
             prefix=args.prefix,
             origins=args.origins,
         )
+    except LimitLabError as error:
+        return _fail(error)
     except OSError as error:
         remedy = ": choose another with --port" if error.errno == errno.EADDRINUSE else ""
         return _fail(
