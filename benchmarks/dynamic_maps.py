@@ -20,7 +20,7 @@ hv.extension("bokeh")
 hv.renderer("bokeh").webgl = False
 
 lab = Lab(DEFAULTS)
-slider = pn.widgets.IntSlider(label="n", start=0, end=50, value=int(DEFAULTS["n"]))
+slider = pn.widgets.IntSlider(label="n", start=0, end=50, width=270, value=int(DEFAULTS["n"]))
 
 
 def overlay(plot: Plot, n: int) -> Any:

@@ -11,7 +11,7 @@ from playwright.sync_api import Locator, Page, sync_playwright
 from benchmarks.browser import chromium, panel_serve
 from benchmarks.harness import duration, report
 
-MOVES = 20
+MOVES = 15
 DRAG_SECONDS = 3
 
 _PLOTS = "[...Bokeh.index.all_views()].filter((view) => view.model.renderers && view.repainted)"
@@ -65,8 +65,8 @@ def measure(app: str, handle: str, track: str, quiet_ms: int) -> tuple[float, fl
     """Seconds from slider to paint, frames a second in a drag, and seconds to settle after it."""
     with panel_serve(app) as address, sync_playwright() as playwright:
         page = chromium(playwright).new_page(viewport={"width": 1440, "height": 900})
-        page.goto(address, timeout=120_000)
-        page.wait_for_function(f"window.Bokeh?.index && {_PLOTS}.length == 6", timeout=120_000)
+        page.goto(address, timeout=60_000)
+        page.wait_for_function(f"window.Bokeh?.index && {_PLOTS}.length == 6", timeout=60_000)
         page.wait_for_timeout(1500)
         page.evaluate(_WATCH)
         latency = _moves(page, page.locator(handle), quiet_ms)

@@ -146,3 +146,23 @@ def test_equivalence_and_the_back_button(visit):
     visitor.settle()
     assert visitor.readout("bayesian") > visitor.readout("hybrid_cls")
     assert_no_stale_column(visitor, "explore")
+
+
+def test_a_view_left_before_its_figures_were_built_is_whole_on_return(visit):
+    visitor = visit()
+    # Bokeh builds a moment after it is asked to. Stretch that until the view has gone.
+    visitor.page.evaluate("""() => {
+      const embed = Bokeh.embed.embed_item
+      const gate = new Promise((open) => window.release = open)
+      const embed_item = (...args) => gate.then(() => embed(...args))
+      window.Bokeh = Object.create(Bokeh, {embed: {value: {embed_item}}})
+    }""")
+    visitor.page.locator("[name=view][value=equivalence]").click()
+    visitor.page.wait_for_selector(".plot-both_tails .canvas > div")
+    assert visitor.page.locator(".plot-both_tails [data-drawn]").count() == 0
+    visitor.choose("view", "explore")
+    visitor.page.evaluate("release()")
+    visitor.page.wait_for_function("Bokeh.documents.length == 12")
+    visitor.choose("view", "equivalence")
+    assert_no_stale_column(visitor, "equivalence")
+    assert visitor.figure("both_tails")["frame"]["width"] > 200

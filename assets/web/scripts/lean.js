@@ -19,6 +19,9 @@ export function makeLean(plot) {
         set_data: nothing, set_visuals: nothing, after_visuals: nothing, map_data: nothing,
       })
     }
+    // Nothing is hit-tested, and the canvas clips, so no glyph needs its spatial index.
+    view.glyph.index_data = nothing
+    view._update_masked_indices = () => view.all_indices
   }
   for (const axis of plot.model.side_panels) measureOncePerRange(plot.views.get_one(axis))
   plot.canvas_view.overlays.el.style.display = "none"

@@ -7,8 +7,7 @@ class Sketch {
   view = null
   #waiting = []
 
-  constructor(name, blank, place) {
-    place.replaceChildren(this.host)
+  constructor(name, blank) {
     Bokeh.embed.embed_item(JSON.parse(blank), this.host).then(({roots}) => {
       this.view = roots.find((view) => view.model.renderers)
       this.view.model.name = name
@@ -50,24 +49,28 @@ export function setup(page) {
   const blanks = new Map()
   const built = new Map()
   page.sketches = new Map()
+  // Bokeh builds a figure a moment after it is asked to, and only into an element on the page.
+  const offstage = Object.assign(document.createElement("div"), {hidden: true})
+  page.root.after(offstage)
 
   page.on("plots", (changes, numbers) => {
-    const places = new Map()
-    for (const place of page.root.querySelectorAll("[data-canvas]")) places.set(place.dataset.canvas, place)
     for (const [name, change] of Object.entries(changes)) {
       if (change.blank) blanks.set(change.key, change.blank)
       if (change.key) {
         const id = `${name} ${change.key}`
-        if (!built.has(id)) built.set(id, new Sketch(name, blanks.get(change.key), places.get(name)))
+        if (!built.has(id)) built.set(id, new Sketch(name, blanks.get(change.key)))
         page.sketches.set(name, built.get(id))
       }
       page.sketches.get(name).update(change, numbers)
     }
-    for (const [name, place] of places) {
-      const sketch = page.sketches.get(name)
+    for (const place of page.root.querySelectorAll("[data-canvas]")) {
+      const sketch = page.sketches.get(place.dataset.canvas)
       if (!sketch || sketch.host.parentNode == place) continue
       place.replaceChildren(sketch.host)
       sketch.view?.invalidate_layout()
+    }
+    for (const {host} of built.values()) {
+      if (!host.isConnected) offstage.append(host)
     }
   })
 }

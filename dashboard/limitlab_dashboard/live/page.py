@@ -37,7 +37,8 @@ class Explorer(JSComponent):
     ]
 
     def __init__(self, start: Values | None = None, **params: Any) -> None:
-        super().__init__(**{"sizing_mode": "stretch_both", "margin": 0, **params})
+        params = {"sizing_mode": "stretch_both", "margin": 0, **params}
+        super().__init__(**params)  # type: ignore[no-untyped-call]
         self._session = Session(start)
 
     def _handle_msg(self, data: str) -> None:

@@ -97,10 +97,10 @@ def signal_prior(lab: Lab) -> Figure:
 
 def _ratios(lab: Lab, varied: str) -> Iterator[Stage[tuple[Array, Array]]]:
     other = "sigma_b" if varied == "sigma_s" else "sigma_s"
-    fixed = background(lab) | {k: lab[k] for k in ("n", other, "constraint", "cl", "flat_in")}
-    for count, progress in (3, 0.2), (21, 1.0):
-        widths = np.linspace(0, 1, count)
-        ratio = limit_ratio(**fixed, **{varied: widths})
+    arguments = background(lab) | {k: lab[k] for k in ("n", other, "constraint", "cl", "flat_in")}
+    for count, progress in (6, 0.2), (21, 1.0):
+        widths = arguments[varied] = np.linspace(0, 1, count)
+        ratio = limit_ratio(**arguments)
         yield Stage((widths, np.ma.filled(ratio, np.nan)), progress)
 
 

@@ -47,7 +47,7 @@ def _known_points(lab: Lab) -> Array:
     peak = known_profile(lab).mu_hat
     near = np.linspace(max(peak - 4 * spread, -lab["b"]), peak + 4 * spread + 7, 60)
     s = points(whole_axis(lab), 2, near, [peak])
-    return s[s >= -lab["b"]]
+    return s[s >= -float(lab["b"])]
 
 
 def _figure(
