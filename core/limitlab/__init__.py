@@ -4,8 +4,12 @@ from limitlab.errors import InputError, LimitLabError, NoAnswerError
 from limitlab.formats.files import dumps, load, loads, save
 from limitlab.methods.asymptotic import asymptotic_cls
 from limitlab.methods.bayesian import bayesian
+from limitlab.methods.coverage import coverage
+from limitlab.methods.feldman_cousins import feldman_cousins
+from limitlab.methods.frequentist import frequentist_cls
 from limitlab.methods.hybrid import hybrid_cls
 from limitlab.methods.profile import profile
+from limitlab.methods.sampling import sampling
 from limitlab.methods.significance import significance
 from limitlab.model.build import channel, correlations, nuisance
 from limitlab.model.constraints import ControlRegion, Free, Gamma, Normal, Uniform
@@ -37,12 +41,16 @@ __all__ = [
     "channel",
     "correlations",
     "counting",
+    "coverage",
     "dumps",
+    "feldman_cousins",
+    "frequentist_cls",
     "hybrid_cls",
     "load",
     "loads",
     "nuisance",
     "profile",
+    "sampling",
     "save",
     "significance",
 ]

@@ -1,0 +1,196 @@
+"""The ensemble of any model, from a sample of pseudo-experiments."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from limitlab.arrays import Array
+from limitlab.errors import NoAnswerError
+from limitlab.frequentist import sample as samples
+from limitlab.frequentist.interface import Computed, Statistic, Tails, one_sided
+from limitlab.frequentist.sample import Hypothesis, Sample
+from limitlab.frequentist.search import SAFE_DROP, outermost
+from limitlab.frequentist.sums import quantile
+from limitlab.likelihood.likelihood import likelihood_of
+from limitlab.likelihood.ratio import Ratio, crossing
+from limitlab.marginal.interface import Estimate
+from limitlab.methods.profile import LEVELS_OFF
+from limitlab.model.model import Model
+
+# Takes a sample, the tested μ and the true ones; gives the logs of a p-value or of CLs.
+Test = Callable[[Sample, float, Sequence[float]], Tails]
+_SCAN = np.linspace(0, 1, 11)
+
+
+def _gather(tails: Iterable[tuple[float, float]]) -> Tails:
+    return Tails(*np.array(list(tails)).T)
+
+
+class Toys:
+    """Samples hold `toys` toys: by default 20,000, and fewer for models that are slow to fit.
+
+    Few enough counts are listed in full instead. `tests_signals` is false if only μ = 0 is tested.
+    """
+
+    def __init__(self, model: Model, toys: int | None, *, tests_signals: bool = True) -> None:
+        self.tests_signals = tests_signals
+        self.likelihood = likelihood_of(model)
+        self.ratio = Ratio(self.likelihood)
+        size, channels = len(model.nuisances), len(model.channels)
+        self.toys = toys or int(np.clip(2e6 / ((size + 2) * (size + channels)), 1000, 20_000))
+        self._last: dict[float, Sample] = {}
+        self._fits: dict[float, Hypothesis] = {}
+
+    def hypothesis(self, mu: float) -> Hypothesis:
+        """μ with the nuisance parameters fitted to the data."""
+        if mu not in self._fits:
+            self._fits[mu] = Hypothesis(mu, self.ratio.at(np.array([mu]), self.ratio.rows).theta)
+        return self._fits[mu]
+
+    def _around(self, signals: Sequence[float], sigmas: float | None = None) -> list[Hypothesis]:
+        """Hypotheses to draw from: these signals, none, and one at the tail's edge."""
+        if sigmas is None:
+            mu, edge = self.ratio.best
+        else:
+            asimov = self.ratio.asimov
+            mu = sigmas * asimov.resolution
+            if np.isinf((edge := asimov.at(mu, asimov.rows)).deviance[0]):
+                mu, edge = 0 * mu, self.ratio.null
+        return [Hypothesis(float(mu[0]), edge.theta), *map(self.hypothesis, (0.0, *signals))]
+
+    @cached_property
+    def _list(self) -> tuple[Sample | None, float]:
+        """All outcomes up to a signal far beyond any usual limit, and that signal."""
+        if self.likelihood.is_normal.any():
+            return None, 0.0
+        if not self.tests_signals:
+            return samples.listed(self.likelihood, self._around([])), 0.0
+        top = max(self._path(self.ratio, 4.0)[-1], self._path(self.ratio.asimov, 5.5)[-1])
+        return samples.listed(self.likelihood, self._around((top * _SCAN[2::2]).tolist())), top
+
+    @property
+    def computed_by(self) -> Computed:
+        return "exact sum" if self._list[0] else "toys"
+
+    def _sample(self, mu: float) -> Sample:
+        if (whole := self._list[0]) and mu <= self._list[1]:
+            return whole
+        if (found := self._last.get(mu)) is None:
+            around = self._around([mu, mu] if mu else [])
+            found = samples.listed(self.likelihood, around) if whole else None
+            found = found or samples.mixture(self.likelihood, around, self.toys)
+            self._last = {mu: found}
+        return found
+
+    def observed(self, statistic: Statistic, mu: float) -> float:
+        tested = 0.0 if statistic == "q_zero" else mu
+        return float(one_sided(statistic, samples.signed(self.ratio, tested))[0])
+
+    def _weights(self, sample: Sample, mu: float) -> Array:
+        return sample.log_weights(self.hypothesis(mu))
+
+    def tails(self, statistic: Statistic, mu: float, values: Array, *, signal: bool) -> Tails:
+        sample = self._sample(mu)
+        found, weights = sample.values(statistic, mu), self._weights(sample, mu * signal)
+        return _gather(sample.tail(found, value, weights) for value in values)
+
+    def _at_data(self, statistic: Statistic, mu: float, *true: float) -> tuple[float, float]:
+        if not (value := self.observed(statistic, mu)):
+            return 0.0, 0.0
+        sample = self._sample(mu)
+        weights = (self._weights(sample, x) for x in true)
+        return sample.tail(sample.values(statistic, mu), value, *weights)
+
+    def p_values(self, statistic: Statistic, mu: Array, *, signal: bool) -> Tails:
+        return _gather(self._at_data(statistic, x, x * signal) for x in mu.tolist())
+
+    def cls(self, mu: Array) -> Tails:
+        return _gather(self._at_data("q_tilde", x, x, 0.0) for x in mu.tolist())
+
+    def cls_limit(self, alpha: float, sigmas: float | None = None) -> Estimate:
+        def test(sample: Sample, mu: float, true: Sequence[float]) -> Tails:
+            q, without = sample.values("q_tilde", mu), self._weights(sample, 0.0)
+            if sigmas is None:
+                value = self.observed("q_tilde", mu)
+            else:
+                value = quantile(q[None], np.exp(without), special.ndtr(sigmas))[0]
+            return _gather(sample.tail(q, value, self._weights(sample, x), without) for x in true)
+
+        z = np.sqrt(2 * (SAFE_DROP - np.log(alpha))) + max(sigmas or 0, 0)
+        path = self._path(self.ratio if sigmas is None else self.ratio.asimov, z)
+        return self._end(test, path, alpha, sigmas)
+
+    def interval_end(self, alpha: float, side: int) -> Estimate:
+        def test(sample: Sample, mu: float, true: Sequence[float]) -> Tails:
+            t, value = sample.values("t_tilde", mu), self.observed("t_tilde", mu)
+            return _gather(sample.tail(t, value, self._weights(sample, x)) for x in true)
+
+        z = np.sqrt(2 * (SAFE_DROP - np.log(alpha)))
+        if side > 0:
+            return self._end(test, self._path(self.ratio, z), alpha)
+        if self._at_data("t_tilde", 0.0, 0.0)[0] > np.log(alpha):
+            return Estimate(0.0, 0.0)
+        # Points at even steps of √t̃, from a grid that resolves both μ̂ and 0.
+        mu = self.ratio.physical[0] * special.expit(np.linspace(16, -16, 129))
+        rows = np.zeros(len(mu), dtype=np.intp)
+        root = np.maximum.accumulate(self.ratio.t_tilde(mu, self.ratio.at(mu, rows), rows) ** 0.5)
+        path = np.interp(_SCAN * min(z, root[-1]), root, mu)
+        return self._end(test, np.append(path[:-1], path[-1] * (z < root[-1])), alpha)
+
+    @staticmethod
+    def _path(ratio: Ratio, z: float) -> Array:
+        """Signals above the best fit at even steps of √t̃ up to `z`, as far as t̃ goes."""
+        found = crossing(ratio, np.zeros(len(_SCAN) - 1, dtype=np.intp), z * _SCAN[1:])
+        return np.concatenate([ratio.physical[0], found[np.isfinite(found)]])
+
+    def _end(self, test: Test, path: Array, alpha: float, sigmas: float | None = None) -> Estimate:
+        """The last accepted signal on a path that leads away from the best fit."""
+        level = np.log(alpha)
+        if self._list[0] and len(path) == len(_SCAN):
+
+            def margin(tested: Array, true: Array) -> Array:
+                pairs = zip(tested.tolist(), true.tolist(), strict=True)
+                return np.array([test(self._sample(mu), mu, row).log for mu, row in pairs]) - level
+
+            return outermost(margin, path[0], path[-1], 1e-5 * abs(path[-1] - path[0]))
+
+        around = self._around(path[2::2].tolist(), sigmas)
+        pilot = samples.mixture(self.likelihood, around, max(self.toys // 10, 300))
+        place = len(path) - 1
+        while place and test(pilot, path[place], [path[place]]).log[0] <= level:
+            place -= 1
+        if len(path) < 2 or place == len(path) - 1 < len(_SCAN) - 1:
+            raise NoAnswerError(f"no frequentist limit exists: {LEVELS_OFF}")
+        place = min(place, len(path) - 2)
+        around = self._around(path[place : place + 2].tolist(), sigmas)
+        sample = samples.mixture(self.likelihood, around, self.toys)
+        return self._refine(test, sample, path, place, level)
+
+    @staticmethod
+    def _refine(test: Test, sample: Sample, path: Array, place: int, level: float) -> Estimate:
+        """Bracket the crossing with a full sample, near the cell of the path that a pilot found."""
+
+        def at(mu: float) -> tuple[float, float, float]:
+            log, error = test(sample, mu, [mu])
+            return mu, max(log[0] - level, -30.0), error[0]
+
+        inner, outer = at(path[place]), at(path[place + 1])
+        while inner[1] <= 0 and place:
+            place -= 1
+            inner, outer = at(path[place]), inner
+        while outer[1] > 0:
+            if (place := place + 1) == len(path) - 1:
+                if not outer[0]:
+                    return Estimate(0.0, 0.0)
+                raise NoAnswerError(f"no frequentist limit exists: {LEVELS_OFF}")
+            inner, outer = outer, at(path[place + 1])
+
+        def root() -> float:
+            return inner[0] + (outer[0] - inner[0]) * inner[1] / (inner[1] - outer[1])
+
+        run = abs(outer[0] - inner[0]) / (inner[1] - outer[1])
+        middle = at(root())
+        inner, outer = (middle, outer) if middle[1] > 0 else (inner, middle)
+        return Estimate(float(root()), float(np.hypot(run * middle[2], root() - middle[0])))
