@@ -35,16 +35,17 @@ def solve_increasing(
             )
         new, size = x + step, np.abs(step) / x
         done = (size < tolerance) & (slope < np.inf) | (np.abs(step) < 4e-16 * floor)
+        level = (high == np.inf) & (leap > 500) & (size > 1e6)
         # Steps that fail to shrink are crawling along a flat tail, where a leap does better.
         trusted = done | ((new > low) & (new < high) & (size < 0.7 * last) & (size < 30))
         leap, last = (
-            np.where(trusted, leap, np.minimum(leap**1.5, 1e8)),
+            np.where(trusted, leap, np.minimum(leap**1.5, 1e3)),
             np.where(trusted, size, np.inf),
         )
         x = np.where(trusted, new, middle)
         done |= (high - low < 1e-14 * (floor + low)) | (high < 1 / FARTHEST)
         roots[rows[done]] = (floor + x)[done]
-        if (go := ~done & (x < FARTHEST)).all():
+        if (go := ~done & ~level & (x < FARTHEST)).all():
             continue
         if not go.any():
             return roots

@@ -41,6 +41,7 @@ class Newton:
                 is_factor[k] = True
         self.is_factor = is_factor & np.isfinite(likelihood.low)
         self.origin = np.where(self.is_factor, likelihood.low, 0.0)
+        self.headroom = likelihood.is_normal * (likelihood.mode - self.origin)
         self.bounded = bool(np.isfinite([likelihood.low, likelihood.high]).any())
 
     @np.errstate(all="ignore")  # A start that runs away ends as NaN, and is reported as failed.
@@ -56,7 +57,7 @@ class Newton:
             y,
             strength=np.where(likelihood.columns.is_signal, mu[:, None], 1.0),
             spread=spread,
-            offset=np.where(counted, 1e-300, spread),
+            offset=np.where(counted, 1e-300, np.maximum(spread, self.headroom)),
             # The step that passes the test is still taken. That squares the error, which the
             # curved valley then multiplies by the count.
             tolerance=1e-7 / np.sqrt(1 + data.counts.max(axis=1) + 0 * mu),
@@ -64,8 +65,9 @@ class Newton:
             previous=np.zeros_like(theta),
         )
         rows: Index = np.arange(len(mu))
-        for _ in range(MAX_STEPS):
-            points, gain = self._advance(points, data)
+        for count in range(MAX_STEPS):
+            # Short steps break the cycles that long ones can fall into.
+            points, gain = self._advance(points, data, 3.0 if count < 30 else 0.4)
             go = gain >= points.tolerance
             if go.all():
                 continue
@@ -81,7 +83,7 @@ class Newton:
                 rows, data, points = rows[go], data.rows(go), Points(*(a[go] for a in points))
         return found, ratios, converged
 
-    def _advance(self, points: Points, data: Data) -> tuple[Points, Array]:
+    def _advance(self, points: Points, data: Data, longest: float) -> tuple[Points, Array]:
         likelihood, (theta, y, strength, spread, offset, tolerance, radius, previous) = (
             self.likelihood,
             points,
@@ -91,7 +93,7 @@ class Newton:
             unit = np.where(offset < spread, theta / (spread * data.weights), spread)
             bend = self.is_factor / (np.abs(theta - self.origin) + offset)
             rate += bend
-        local = Local(likelihood, data, strength, theta, unit, bend)
+        local = Local(likelihood, data, strength, theta, unit, rate, bend)
         if (
             self.bounded
             and (side := 1.0 * (theta <= likelihood.low) - (theta >= likelihood.high)).any()
@@ -101,7 +103,7 @@ class Newton:
             step, y_full, gain = local.step(y)
 
         # A point's radius, in e-folds of a yield, halves whenever the point turns back on itself.
-        reach, radius = step * rate, np.minimum(2 * radius, 3.0)
+        reach, radius = step * rate, np.minimum(2 * radius, longest)
         if (back := dot(previous, 2 * reach + previous) < -1e-12).any():
             radius = np.where(back, np.abs(previous).max(axis=1) / 2, radius)
         share = np.minimum(radius / np.abs(reach).max(axis=1), 1.0)[:, None]
@@ -110,11 +112,13 @@ class Newton:
             theta = theta + step
         else:
             log_step = step * bend + 1e-200
-            theta = theta + step * (np.expm1(log_step) / log_step)
-            theta = np.minimum(np.maximum(theta, likelihood.low), likelihood.high)
+            wanted = theta + step * (np.expm1(log_step) / log_step)
+            theta = np.minimum(np.maximum(wanted, likelihood.low), likelihood.high)
+            # A step that a bound cut short has not done what it promised.
+            gain = gain + (theta != wanted).any(axis=1)
         # While a mean is stuck at zero its y is unbounded, and is let grow only gradually.
         y_full = np.where(
-            gain[:, None] < tolerance[:, None], y_full, np.minimum(y_full, 1e3 * (y + 1))
+            gain[:, None] < tolerance[:, None], y_full, np.minimum(y_full, 5 * (y + 1))
         )
         y = y + share * (y_full - y)
         return Points(theta, y, strength, spread, offset, tolerance, radius, reach * share), gain

@@ -28,7 +28,8 @@ class Step(NamedTuple):
 class Local:
     """The problem around the current points, with each parameter measured in its `unit`.
 
-    `bend` is 1/θ for a parameter that moves in ln θ, and None if none does.
+    `rate` is roughly the most that ln(yield) changes per θ. `bend` is 1/θ for a parameter that
+    moves in ln θ, and None if none does.
     """
 
     def __init__(
@@ -38,16 +39,18 @@ class Local:
         strength: Array,
         theta: Array,
         unit: Array,
+        rate: Array,
         bend: Array | None,
     ) -> None:
-        self.columns, self.counts, self.unit, self.bend = (
-            likelihood.columns,
-            data.counts,
-            unit,
-            bend,
-        )
+        self.columns, self.counts = likelihood.columns, data.counts
+        self.theta, self.unit, self.rate, self.bend = theta, unit, rate * unit, bend
         self.expansion = self.columns.expand(theta, data.rates, strength)
         self.mean = self.columns.to_channels(self.expansion.value)
+        if not data.counts.all() and self.columns.shifts is None:
+            # A mean that cannot go negative needs no multiplier: put it far from zero, so y = 0.
+            self.mean = self.mean + 1e100 * (
+                (data.counts == 0) & (strength >= 0).all(axis=1)[:, None]
+            )
         self.jacobian = self.columns.jacobian(self.expansion) * unit[:, None]
         gradient, self.prior = likelihood.constraint_derivatives(theta, data)
         self.gradient = gradient * unit
@@ -64,7 +67,8 @@ class Local:
 
         # Go to a nearby point on the curve mean·y = n. The more freely the parameters move the
         # mean, the more y is trusted over it.
-        n, freedom = self.counts, dot(jacobian, jacobian) + 1e-60
+        give = 1 / (1 + np.abs(np.vecmat(1 - y, jacobian)) * self.rate)
+        n, freedom = self.counts, np.matvec(jacobian * jacobian, give) + 1e-60
         a, product = self.mean - freedom * y, freedom * n
         larger = 0.5 * (np.abs(a) + np.sqrt(a * a + 4 * product)) + 1e-200
         positive, smaller = a > 0, product / larger
@@ -82,8 +86,15 @@ class Local:
         y_next = np.maximum(y - stiffness * miss, n / (mean + np.maximum(miss, 1e-200)))
         moved = np.abs(y_next - y)
         unsettled = np.minimum(moved * np.abs(miss), (moved / (y + 1e-30)) ** 2)
-        gain = np.abs(dot(pull, step)) / (1 + 1e-9 * dot(self.gradient, self.gradient))
-        return Step(step * unit, y_next, gain + 1e-3 * (unsettled * (freedom > 1e-50)).sum(axis=1))
+        gain = np.abs(dot(pull, step)) / (
+            1 + np.minimum(1e-9 * dot(self.gradient, self.gradient), 1e5)
+        )
+        gain += 1e-3 * (unsettled * (freedom > 1e-50)).sum(axis=1)
+        if self.bend is not None:
+            # Near a linear factor's zero, the last digit of θ limits how well a mean can be set.
+            grain = np.matvec(np.abs(jacobian), np.abs(1e-14 * self.theta / self.unit))
+            gain -= dot(np.minimum(stiffness, 2 / n), grain * grain)
+        return Step(step * unit, y_next, gain)
 
     def step_at_bounds(self, y: Array, side: Array) -> Step:
         """The step when `side` is +1 for parameters at their lower bound and −1 at their upper."""

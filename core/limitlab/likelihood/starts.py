@@ -43,14 +43,18 @@ class Starts:
         self.k, self.j = table[:2].astype(np.intp)
         self.rise, self.fall, self.zero = table[2:5]
         self.is_factor = table[5] > 0
+        # Yields that are each linear in one parameter make the fit convex.
+        shared = np.bincount(likelihood.columns.column, minlength=len(self.variance))[self.j] > 1
+        self.convex = bool((self.is_factor & (self.rise == 1) & ~shared).all())
         # Only a factor that reaches zero at finite cost can give two minima after a deficit.
-        self.can_vanish = bool((self.is_factor & ~likelihood.is_poisson[self.k]).any())
+        self.can_vanish = bool((self.is_factor & ~likelihood.is_poisson[self.k] & shared).any())
 
     def others(
         self, mu: Array, data: Data, mode: Array, theta: Array, deviance: Array
     ) -> list[tuple[Index, Array]]:
         """Groups of points that deserve another fit after reaching `theta`, with their starts."""
-        likelihood, groups = self.likelihood, self._absorbing(mu, data, mode, deviance)
+        likelihood, settled = self.likelihood, self.convex and not np.isnan(deviance).any()
+        groups = [] if settled else self._absorbing(mu, data, mode, deviance)
         if groups and self.can_vanish:
             # Two factors may have to vanish at once: keep what the first fit did to the others.
             rows, start = groups[0]

@@ -10,7 +10,7 @@ from limitlab.arrays import Array
 from limitlab.caching import cached_property
 from limitlab.errors import InputError, check_number
 from limitlab.model.constraints import MAX_COUNT, Constraint, Normal, set_fields
-from limitlab.model.responses import Response
+from limitlab.model.responses import Response, Shift
 
 MAX_CHANNELS = 500
 MAX_NUISANCES = 1000
@@ -168,7 +168,13 @@ class Model:
     def _check_yields(self) -> None:
         if not any(p.signal and p.rate > 0 for _, p in self.columns):
             raise InputError("the model has no signal: give a signal process a rate above 0")
-        _ = self.links
+        shifted = {self.columns[j][0] for _, j, r in self.links if isinstance(r, Shift)}
+        for i, channel in enumerate(self.channels):
+            if channel.n > 0 and i not in shifted and not any(p.rate for p in channel.processes):
+                raise InputError(
+                    f"channel {channel.name!r} saw events, but nothing is expected there: "
+                    "give one of its processes a rate above 0"
+                )
 
     def _check_correlations(self) -> None:
         constraints = {k.name: k.constraint for k in self.nuisances}

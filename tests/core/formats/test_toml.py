@@ -94,13 +94,14 @@ def random_model(rng):
     channels = [
         ll.Channel(
             name,
-            rng.choice([0, size()]),
+            rng.choice([0, size()]) if members else 0,
             [
                 ll.Process(process, size(), signal=i == j == 0 or rng.random() < 0.3)
-                for j, process in enumerate(rng.sample(pool, rng.randint(i == 0, len(pool))))
+                for j, process in enumerate(members)
             ],
         )
         for i, name in enumerate(dict.fromkeys([*names(3), *pool[:1]]))
+        for members in [rng.sample(pool, rng.randint(i == 0, len(pool)))]
     ]
     constraints = [
         *[ll.Normal()] * 5,

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from limitlab.arrays import Array, Index
+from limitlab.arrays import Array
 from limitlab.likelihood import poisson
-from limitlab.marginal.quadrature.average import average, ladder
 from limitlab.marginal.quadrature.background import Background
 from limitlab.marginal.quadrature.overlap import DEPTH
 from limitlab.marginal.quadrature.peaks import Factor, mean_window
+from limitlab.marginal.quadrature.tail import Tail
 
 # Up to here, convolving the signal's and the background's counts is the quicker way.
 MAX_CONVOLVED = 600
@@ -29,16 +29,9 @@ def probability(background: Background, signal: Factor | None, x: float, counts:
         first, second = (np.exp(_given_signal(part, every, 0.0)) for part in parts)
         return np.asarray(np.convolve(first, second)[counts.astype(np.intp)])
 
-    def logs(u: Array, rows: Index) -> list[Array]:
-        each = np.repeat(counts[rows], u.shape[1])
-        return [_given_signal(background, each, x * np.exp(u).ravel()).reshape(u.shape)]
-
-    def edges(rows: Index) -> Array:
-        (b_low, b_high), n = background.window(ladder(DEPTH)), counts[rows, None]
-        low, high = mean_window(n, ladder(DEPTH))
-        return np.log(np.maximum(np.hstack([low - b_high, high - b_low]) / x, 1e-300))
-
-    return average(signal.take(np.zeros(len(counts), dtype=np.intp)), logs, edges, DEPTH)[0]
+    rows, first = np.arange(len(counts)), np.zeros(len(counts), dtype=np.intp)
+    tail = Tail(background.take(first), counts, DEPTH)
+    return tail.density(np.full(len(counts), x), rows, signal.take(first))
 
 
 def likely_range(background: Background, signal: Factor | None, x: float) -> tuple[float, float]:

@@ -91,7 +91,8 @@ def tabulate(
         error = np.abs((values - top[:, None]) @ _TO_SERIES[:, -2:]).sum(axis=1)
         allowed = TOLERANCE + 4e-15 * np.abs(top) + noise[row]
         if depth is None:
-            good = error < allowed
+            # Far out a faint second mode comes and goes, and chasing its flicker would never end.
+            good = error < allowed + 1e-4 * ((top < peak[row] - 40) & (remaining < 28))
         else:
             weight = np.minimum(depth - (peak[row] - top), 50)
             good = (error < allowed + np.exp(-np.maximum(weight, 0))) & (

@@ -4,6 +4,8 @@ With x signal events, let p(x) = E[Poisson(n | x + b)] and T(x) = E[P(N ≤ n | 
 the background. Since T′ = −p, one table of p and its integral serves both methods, at every μ.
 """
 
+from functools import partial
+
 import numpy as np
 
 from limitlab.arrays import Array, Index
@@ -83,14 +85,14 @@ class Tail:
             logs[1][beyond | (w < cells.low[rows])] = -np.inf
         return logs
 
-    def _edges(self, rows: Index) -> Array:
-        """Values of ln x, by row, between which T and p are smooth and fall by little."""
-        cells = self._cells
+    def _edges(self, x: Array, rows: Index, some: Index) -> Array:
+        """For `some` of the points x, values of ln f between which T(x·f) is smooth."""
+        cells, rows = self._cells, rows[some]
         steps = np.arange(0, (cells.last - cells.first)[rows].max() + 1, CELLS // 4)
         w = cells.start[np.minimum(cells.first[rows, None] + steps, cells.last[rows, None])]
         w = np.hstack([w, cells.high[rows, None]])
         edges = np.log(self.c[rows] * np.expm1(w) + 1e-300)
-        return np.hstack([edges, edges[:, 1:2] + _NEAR_ZERO])
+        return np.hstack([edges, edges[:, 1:2] + _NEAR_ZERO]) - np.log(x[some, None] + 1e-300)
 
     def curves(
         self, x: Array, rows: Index, signal: Factor | None, *, slope: bool = False
@@ -103,10 +105,16 @@ class Tail:
             found = self._read(x[some, None] * np.exp(u), rows[some], density=slope)
             return [found[0], found[1] + u] if slope else found
 
-        def edges(some: Index) -> Array:
-            return np.asarray(self._edges(rows[some]) - np.log(x[some, None] + 1e-300))
+        return average(signal, logs, partial(self._edges, x, rows), self.depth)
 
-        return average(signal, logs, edges, self.depth)
+    def density(self, x: Array, rows: Index, signal: Factor) -> Array:
+        """E[p(x·f)], which is the probability of each row's count."""
+
+        def logs(u: Array, some: Index) -> list[Array]:
+            return self._read(x[some, None] * np.exp(u), rows[some], density=True)[1:]
+
+        relative = average(signal, logs, partial(self._edges, x, rows), self.depth)[0]
+        return np.asarray(relative * np.exp(self.log_clb[rows]))
 
     def solve(self, level: Array, rows: Index, signal: Factor | None) -> Array:
         """The x at which `curves` falls to `level`."""

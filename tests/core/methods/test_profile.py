@@ -1,0 +1,150 @@
+"""The profile likelihood and asymptotic CLs, against independent fits."""
+
+import mpmath
+import numpy as np
+import pytest
+from scipy import optimize
+
+import limitlab as ll
+from limitlab.likelihood import newton_step
+from tests.core import slow_reference as slow
+from tests.core.experiments import SHAPES, experiment
+
+
+@pytest.mark.parametrize("seed", range(45))
+def test_t_against_a_search_over_a_grid(seed):
+    setup = experiment(seed, tops=(30, 300)) | {"sigma_b": (0.1, 0.4, 1)[seed // 15]}
+    setup |= {"b": setup["b"] + 0.1} if "b" in setup else {}
+    mu = np.array([0.01, 0.1, 0.6, 3]) * (setup["n"] + 2)
+    expected = [slow.deviance(mu=each, **setup) for each in mu]
+    assert ll.profile(ll.counting(**setup)).t(mu) == pytest.approx(expected, rel=1e-9, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("n", "sigma", "mu"), [(1e9, 1, 5e8), (1e9, 1e-5, 7e4), (3, 1e-4, 4), (0, 0.01, 2)]
+)
+def test_t_tilde_at_a_billion_against_mpmath(n, sigma, mu):
+    def deviance(mu):
+        def mean(eta):
+            return mu + 10**9 * (1 + mpmath.mpf(sigma)) ** eta
+
+        def slope(eta):
+            return (1 - n / mean(eta)) * (mean(eta) - mu) * mpmath.log1p(sigma) + eta
+
+        eta = mpmath.findroot(slope, (-1e6, 1), solver="bisect", maxsteps=300, verify=False)
+        return 2 * (mean(eta) - n * mpmath.log(mean(eta))) + eta**2
+
+    with mpmath.workdps(50):
+        exact = float(deviance(mu) - deviance(0))
+    fit = ll.profile(ll.counting(n=n, b=1e9, sigma_b=sigma))
+    assert fit.t_tilde(mu) == pytest.approx(exact, rel=1e-9, abs=1e-9)
+
+
+@pytest.mark.parametrize("constraint", SHAPES)
+@pytest.mark.parametrize(("n", "m"), [(0, 0), (0, 3), (3, 0), (20, 10)])
+def test_vanishing_widths_meet_the_closed_form(constraint, n, m):
+    mu = np.array([-5, -0.5, 0, 2, 9])
+    closed = ll.profile(ll.counting(n=n, m=m, tau=2))
+    fitted = ll.profile(
+        ll.counting(n=n, m=m, tau=2, sigma_s=1e-6, sigma_b=1e-6, constraint=constraint)
+    )
+    assert fitted.t(mu) == pytest.approx(closed.t(mu), rel=1e-9, abs=1e-9)
+    assert fitted.b_profiled(mu) == pytest.approx(closed.b_profiled(mu), abs=1e-6)
+    assert (fitted.mu_hat, fitted.b_hat) == (n - m / 2, m / 2)
+
+
+@pytest.mark.parametrize(
+    ("setup", "mu", "t"),
+    [
+        ({"n": 3, "b": 2}, -2.5, np.inf),
+        ({"n": 0, "b": 2}, -2, 0),
+        ({"n": 3, "b": 0, "sigma_s": 0.2}, -1, np.inf),
+        ({"n": 3, "b": 0, "sigma_b": 0.2}, 0, np.inf),
+        ({"n": 0, "b": 2, "sigma_b": 1}, -4, 1),
+        ({"n": 0, "b": 3e8, "sigma_b": 0.5, "constraint": "normal"}, 1.5, 4 + 3),
+    ],
+)
+def test_a_mean_never_goes_below_zero(setup, mu, t):
+    assert ll.profile(ll.counting(**setup)).t(mu) == pytest.approx(t, abs=1e-9)
+
+
+def test_the_three_statistics_differ_as_defined():
+    deficit, excess = (ll.profile(ll.counting(n=n, m=8, sigma_b=0.1)) for n in (3, 20))
+    assert deficit.t_tilde(5) == pytest.approx(deficit.t(5) - deficit.t(0))
+    assert deficit.q_tilde(5) == deficit.t_tilde(5)
+    assert excess.t_tilde([5, 30]) == pytest.approx(excess.t([5, 30]))
+    assert excess.q_tilde([5, 30]) == pytest.approx([0, excess.t(30)])
+    assert excess.t_tilde(excess.interval(0.9)) == pytest.approx(2.705543454)
+
+
+@pytest.mark.parametrize("constraint", SHAPES)
+@pytest.mark.parametrize("background", [{"m": 8}, {"b": 6}])
+def test_the_ridge_of_the_surface_is_the_profile(constraint, background):
+    model = ll.counting(n=5, sigma_s=0.2, sigma_b=0.25, constraint=constraint, **background)
+    fit, mu = ll.profile(model), np.array([-2.0, 1.0, 8.0])
+    ridge = fit.b_profiled(mu)
+    assert fit.surface(mu, ridge) == pytest.approx(fit.t(mu), abs=1e-8)
+    assert (fit.surface(mu, ridge * [[0.95], [1.05]]) > fit.t(mu)).all()
+
+
+@pytest.mark.parametrize("n", [0, 5, 2e8])
+def test_a_truncated_normal_signal_levels_off(n):
+    def model(sigma_s):
+        return ll.counting(n=n, m=800, tau=100, sigma_b=0.1, sigma_s=sigma_s, constraint="normal")
+
+    with pytest.raises(ll.NoAnswerError, match="levels off"):
+        ll.asymptotic_cls(model(0.62))
+    with pytest.raises(ll.NoAnswerError, match=r"\+2σ.*levels off"):
+        _ = ll.asymptotic_cls(model(0.3)).expected
+
+
+def _channels(counts):
+    channels = [
+        ll.channel(f"c{i}", n, {"s": 1.0 + i}, {"top": 4.0, "fakes": 2.0 + i})
+        for i, n in enumerate(counts)
+    ]
+    nuisances = [ll.nuisance("top", {"top": 1.3}), ll.nuisance("fakes", {"fakes": 1.5, "s": 1.1})]
+    return ll.Model(channels, nuisances, [("top", "fakes", 0.4)])
+
+
+@pytest.mark.parametrize("counts", [(9, 14), (4, 2), (0, 3), (0, 0)])
+def test_several_channels_against_a_general_minimiser(counts):
+    n, precision = np.array(counts), np.linalg.inv([[1, 0.4], [0.4, 1]])
+
+    def means(x):
+        return (
+            x[0] * np.array([1, 2]) * 1.1 ** x[2] + 4 * 1.3 ** x[1] + np.array([2, 3]) * 1.5 ** x[2]
+        )
+
+    def objective(x):
+        mean = np.maximum(means(x), 1e-30)
+        return 2 * (mean - n * np.log(mean)).sum() + x[1:] @ precision @ x[1:]
+
+    def lowest(bound):
+        limits = {
+            "bounds": [bound, (-9, 9), (-9, 9)],
+            "constraints": {"type": "ineq", "fun": means},
+        }
+        return optimize.minimize(
+            objective, [bound[0] or 0, 0, 0], method="SLSQP", tol=1e-13, **limits
+        )
+
+    fit, best = ll.profile(_channels(counts)), lowest((None, None))
+    assert fit.mu_hat == pytest.approx(best.x[0], abs=1e-5)
+    assert fit.t(3) == pytest.approx(lowest((3, 3)).fun - best.fun, abs=1e-7)
+
+
+def test_large_models_get_the_same_fit_without_a_hessian(monkeypatch):
+    channels = _channels((30, 2, 0, 12)).channels
+    extra = [
+        ll.nuisance("shape", {"top": ll.Shift(0.5, -0.3), "s": ll.Polynomial(1.2, 0.9)}),
+        ll.nuisance("scale", ["fakes"], ll.Free()),
+        ll.nuisance("top", {"top": (0.8, 1.4), "fakes": ll.Linear(1.1)}),
+    ]
+    dense = ll.asymptotic_cls(ll.Model(channels, extra))
+    band = dense.expected
+    monkeypatch.setattr(newton_step, "MAX_DENSE", 0)
+    iterative = ll.asymptotic_cls(ll.Model(channels, extra))
+    assert (iterative.observed, *iterative.expected) == pytest.approx(
+        (dense.observed, *band), rel=1e-7
+    )
