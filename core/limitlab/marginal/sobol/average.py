@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from limitlab.arrays import Array
-from limitlab.errors import NoAnswerError
 from limitlab.marginal.sobol.event import TIE, Event, Statistic
 from limitlab.marginal.sobol.fourier import correction
 from limitlab.marginal.sobol.lattice import Lattice, lattice
@@ -33,16 +32,13 @@ class Averager:
     """Clouds and averages for one model. `size` is the number of points in each replicate."""
 
     def __init__(self, space: Space) -> None:
-        if not space.signal.any():
-            raise NoAnswerError(
-                "the signal is 0 at the nominal parameters: start its factors above 0"
-            )
         self.space = space
         self.statistic = Statistic(space.signal, space.background)
         self.groups = self.statistic.groups
         self.is_single = self.groups.shape[1] == 1
         self._sampler = lru_cache(maxsize=64)(self._make_sampler)
         self._cloud = lru_cache(maxsize=4)(self._make_cloud)
+        self.prior = lru_cache(maxsize=2)(self._make_prior)
         self._points = lru_cache(maxsize=2)(self._make_points)
 
     def cloud(self, event: Event, mu: float, strength: float, size: int) -> Cloud:
@@ -55,7 +51,7 @@ class Averager:
         key = tuple(event.counts), event.upper, anchor, anchor if strength else 0.0
         return self._cloud(key, min(size, self.space.max_size))
 
-    def prior(self, size: int) -> Cloud:
+    def _make_prior(self, size: int) -> Cloud:
         """Points spread as the priors are."""
         if not self.space.dimensions:
             return grouped(self.space.cloud(np.zeros((REPLICATES, 0))), self.groups)
@@ -82,7 +78,7 @@ class Averager:
         share = cloud.log_weight + tied + log_tail
         factor, error = 1.0, 0.0
         if np.isfinite(share.max()):
-            factor, error = correction(event, means, share, log_tail, 8192 if event.upper else 1024)
+            factor, error = correction(event, means, share, log_tail, size)
         logs = log_means(share) + math.log(factor)
         if decided is not None:
             logs = np.logaddexp(logs, log_means(cloud.log_weight + decided))
@@ -90,7 +86,8 @@ class Averager:
 
     def outcomes(self, event: Event, margin: float, cloud: Cloud, mu: float) -> Lattice | None:
         """The outcomes up to `margin` times the threshold, if they are few enough."""
-        largest = cloud.means(mu)[:, : len(event.weights)].max(axis=0)
+        counted = cloud.log_weight > cloud.log_weight.max() - 12
+        largest = cloud.means(mu)[counted, : len(event.weights)].max(axis=0)
         return lattice(event.weights, event.threshold * margin, largest)
 
     def table(self, event: Event, outcomes: Lattice, cloud: Cloud, strength: float) -> Array:

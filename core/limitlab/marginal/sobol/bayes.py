@@ -10,7 +10,7 @@ from limitlab.marginal.interface import Estimate, Posterior
 from limitlab.marginal.sobol.average import Averager
 from limitlab.marginal.sobol.density import SobolPosterior
 from limitlab.marginal.sobol.single import CountTail
-from limitlab.marginal.sobol.space import TINY, Space, space_of
+from limitlab.marginal.sobol.space import Space, space_of
 from limitlab.model.model import Model
 from limitlab.model.responses import Power
 
@@ -26,7 +26,6 @@ class _Posterior:
     def __init__(self, model: Model, flat_in: str) -> None:
         self.model, self.flat_in = model, flat_in
         self.space = space = space_of(model)
-        _check_possible(model, space)
         if len(space.priors.free):
             _check_free(model, space, flat_in == "yield")
         self.count_tail = None
@@ -61,18 +60,6 @@ def _keeps_signal(space: Space) -> bool:
         return True
     axes = np.concatenate([np.eye(space.dimensions), -np.eye(space.dimensions)])
     return bool((space.cloud(7 * axes).signal > 3e-4 * space.signal).all())
-
-
-def _check_possible(model: Model, space: Space) -> None:
-    if not space.signal.any():
-        raise NoAnswerError("the signal is 0 at the nominal parameters: start its factors above 0")
-    probes = np.outer([0, 1, -1], np.ones(space.dimensions))
-    empty = (space.cloud(probes).means(1.0) <= TINY).all(axis=0) & (space.counts > 0)
-    if empty.any():
-        raise NoAnswerError(
-            f"channel {model.channels[int(empty.argmax())].name!r} saw events but expects none: "
-            "give it a background, or leave it out"
-        )
 
 
 def _check_free(model: Model, space: Space, by_yield: bool) -> None:

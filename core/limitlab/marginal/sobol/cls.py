@@ -63,7 +63,7 @@ class SobolHybrid:
         return self.observed.limit(alpha, self.space.goal)
 
     def expected_cls(self, mu: Array) -> Array:
-        return np.array([band.curve(mu) for band in self._bands])
+        return np.array([band.curve(mu, quick=True) for band in self._bands])
 
     def expected_limits(self, alpha: float) -> Array:
         return np.array([band.limit(alpha, BAND_GOAL).value for band in self._bands])

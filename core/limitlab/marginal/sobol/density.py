@@ -7,7 +7,8 @@ import numpy as np
 from limitlab.arrays import Array
 from limitlab.errors import NoAnswerError
 from limitlab.marginal.interface import Estimate
-from limitlab.marginal.sobol.likelihood_cloud import MarginalLikelihood, Peak
+from limitlab.marginal.sobol.likelihood_cloud import MarginalLikelihood
+from limitlab.marginal.sobol.peaks import Peak
 from limitlab.marginal.sobol.points import log_mean, scatter
 from limitlab.marginal.sobol.space import Space
 from limitlab.marginal.sobol.table import PARTS, Table
@@ -31,9 +32,9 @@ class SobolPosterior:
         self.peaks = self._survey(best, width)
         y, heights = self._heights(self.peaks)
         core = np.exp(y[heights > heights.max() - 2].max())
-        self.reference = self.peaks[heights.argmax()].mu
         self.cut = math.log(CUT * min(core, 1e3 * (best + 2 * width)))
-        self._averages: dict[tuple[float, int], Array] = {}
+        if heights[-1] < heights.max() - DEPTH:
+            self.cut = math.inf
         self.table = self._refine(0.05, max(space.goal, 1e-3) if space.dimensions else 0.0)[1]
 
     def pdf(self, mu: Array) -> Array:
@@ -48,7 +49,7 @@ class SobolPosterior:
 
     def _refine(self, alpha: float, goal: float) -> tuple[Estimate, Table]:
         """Add nodes and points until the limit's relative error is below `goal`."""
-        peaks, most = self.peaks, max(self.space.max_size // 4, SIZE)
+        peaks, most = self.peaks, max(self.space.max_size // (1 if goal < 5e-4 else 4), SIZE)
         size, goal, splits = SIZE, goal if self.space.dimensions else 1e-6, 0
         while True:
             y, logs = self._logs(peaks, size, 5 - math.log(alpha))
@@ -61,16 +62,16 @@ class SobolPosterior:
             noise /= table.total[0]
             # What each interval's choice of degree does to the limit, beyond what noise explains.
             lever = np.where(table.edges[1:] > at, 1 - alpha, -alpha) * per_tail / table.total[0]
-            shifts = lever[:, None] * (table.masses - lower.masses)
-            starts = np.arange(0, len(shifts), PARTS)
-            shifts = np.add.reduceat(shifts, starts)
+            starts = np.arange(0, len(lever), PARTS)
+            shifts = np.add.reduceat(lever[:, None] * (table.masses - lower.masses), starts)
             shifts = np.maximum(np.abs(shifts[:, 0]) - shifts[:, 1:].std(axis=1), 0)
+            shifts += np.abs(lever[starts]) * table.doubt[: len(starts)]
             joins = float(np.linalg.norm(shifts))
             # Two degrees can agree by chance across an interval that holds much of the posterior.
             split = -np.diff(table.tails[starts, 0], append=0) > (0.1 if goal < 5e-4 else 0.35)
             if joins > max(goal * mu, noise) / 2:
                 split |= shifts > shifts.max() / 3
-            if split.any() and splits < 6:
+            if split.any() and splits < 10:
                 worst = np.flatnonzero(split)
                 peaks, splits = self._add(peaks, (y[worst] + y[worst + 1]) / 2), splits + 1
             elif math.hypot(noise, joins) < goal * mu:
@@ -101,11 +102,7 @@ class SobolPosterior:
         """
 
         def averages(nodes: list[Peak], size: int) -> Array:
-            for peak in nodes:
-                if (peak.mu, size) not in self._averages:
-                    average = self.marginal.log_average(peak, self.reference, size)
-                    self._averages[peak.mu, size] = average
-            return np.array([self._averages[peak.mu, size] for peak in nodes])
+            return np.array([self.marginal.log_average(peak, size) for peak in nodes])
 
         y = self._heights(peaks)[0]
         logs = averages(peaks, SIZE) + y[:, None]
@@ -128,7 +125,7 @@ class SobolPosterior:
             jump = np.abs(np.diff(np.sqrt(2 * depth))) / (1.5 + matters / 10)
             rough = (jump > 1) | (np.diff(y) > 0.6 + matters / 4)
             rough[max(top - 1, 0) : top + 1] = rough[max(top - 1, 0) : top + 1].any()
-            new = ((y[1:] + y[:-1]) / 2)[rough & (matters < DEPTH)]
+            new = ((y[1:] + y[:-1]) / 2)[rough & (matters < DEPTH) & (np.diff(y) > 1e-9)]
             if depth[-1] < DEPTH and (room := math.log(FAR * (best + 2 * width)) - y[-1]) > 1e-6:
                 new = np.append(new, y[-1] + min(0.5 + depth[-1] / 5 * (y[-1] - y[top] > 3), room))
             if not len(new):
@@ -141,11 +138,11 @@ class SobolPosterior:
     def _heights(self, peaks: list[Peak]) -> tuple[Array, Array]:
         """Each node's y, and roughly ln of the density in y."""
         y = np.log([peak.mu + self.offset for peak in peaks])
-        return y, y + [peak.height for peak in peaks]
+        return y, y + [peak.heights[0] for peak in peaks]
 
     def _add(self, peaks: list[Peak], y: Array) -> list[Peak]:
-        """The nodes with more at `y`, each climbing from between its neighbours."""
+        """The nodes with more at `y`, each climbing from its nearest neighbour."""
         place = np.interp(y, self._heights(peaks)[0], np.arange(len(peaks)))
-        starts = [(peaks[int(i)].scores + peaks[math.ceil(i)].scores) / 2 for i in place]
+        starts = [peaks[round(i)].modes[0] for i in place]
         found = self.marginal.peaks(np.exp(y) - self.offset, np.array(starts))
         return sorted(peaks + found, key=lambda peak: peak.mu)

@@ -69,14 +69,17 @@ class Event(NamedTuple):
     def saddle(self, means: Array) -> tuple[Array, Array]:
         """The u for which means·exp(−u·weight) expect the threshold, and those means."""
         w, t = self.weights, max(self.threshold, self.weights.min() / 100)
-        tilt, tilted = np.zeros(len(means)), means
+        tilt, tilted = np.zeros(len(means)), means.copy()
+        active, now, least = np.arange(len(means)), means, -250 / w.max()
         for _ in range(40):
-            first = np.maximum(tilted @ w, 1e-300)
-            miss, slope = np.log(first / t), np.maximum(tilted @ w**2 / first, w.min())
-            tilt = np.maximum(tilt + miss / slope, -250 / w.max())
-            tilted = means * np.exp(-tilt[:, None] * w)
-            if np.abs(miss).max() < 0.02:
+            first = np.maximum(now @ w, 1e-300)
+            miss, slope = np.log(first / t), np.maximum(now @ w**2 / first, w.min())
+            tilt[active] = np.maximum(tilt[active] + miss / slope, least)
+            tilted[active] = now = means[active] * np.exp(-tilt[active, None] * w)
+            going = (np.abs(miss) > 0.03) & (tilt[active] > least)
+            if not going.any():
                 break
+            active, now = active[going], now[going]
         return tilt, tilted
 
     def leverage(self, means: Array) -> Array:

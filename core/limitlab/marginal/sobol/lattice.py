@@ -8,7 +8,7 @@ from scipy import special
 from limitlab.arrays import Array
 from limitlab.marginal.sobol.points import REPLICATES
 
-MAX_ROWS, MAX_OUTCOMES = 1200, 40_000
+MAX_ROWS, MAX_OUTCOMES = 1500, 80_000
 
 
 class Lattice(NamedTuple):

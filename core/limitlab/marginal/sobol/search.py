@@ -17,24 +17,29 @@ def crossing(
     `start` is a guess, good to about `width`. In √(−ln curve) the fall is nearly straight.
     """
     target = math.sqrt(-math.log(alpha))
-    low, high, last = 0.0, math.inf, None
-    mu, slope, stride = start, 0.6 / width, width
-    for _ in range(200):
-        miss = math.sqrt(min(max(-log_curve(mu), 0.0), 1e4)) - target
+    seen: list[tuple[float, float]] = []
+
+    def miss_at(mu: float) -> float:
+        seen.append((mu, math.sqrt(min(max(-log_curve(mu), 0.0), 1e4)) - target))
+        return seen[-1][1]
+
+    low, high, mu, slope, stride = 0.0, math.inf, start, 0.6 / width, width
+    while len(seen) < 200 and mu < 1e15 * start:
+        miss, (before, missed) = miss_at(mu), seen[-2] if len(seen) > 1 else (0.0, math.inf)
         low, high = (mu, high) if miss < 0 else (low, mu)
-        sound = last is None or (secant := (miss - last[1]) / (mu - last[0])) > 0
-        if last is not None and sound and abs(miss - last[1]) > 2e-3:
-            slope = secant
-        if last is not None and (abs(miss) < 5e-3 or (high - low) * slope < 5e-3):
+        if rising := (secant := (miss - missed) / (mu - before)) > 0:
+            slope = max(secant, slope / 30)
+        if abs(miss) < 1e-2 or high - low < 1e-2 / slope:
+            # The slope comes from a point beyond the reach of noise and jumps, but not far.
+            if not (near := [point for point in seen if 0.04 < abs(point[1] - miss) < 0.25]):
+                near = [(mu + 0.1 / slope, miss_at(mu + 0.1 / slope))]
+            slope = max((near[-1][1] - miss) / (near[-1][0] - mu), slope / 30)
             return min(max(mu - miss / slope, low), high), -2 * target * slope
-        slow = last is not None and abs(miss) > 0.7 * abs(last[1])
-        last, stride = (mu, miss), 3 * stride
-        step = -miss / slope if sound else -math.copysign(stride, miss)
-        mu += math.copysign(min(max(abs(step), 5e-3 / slope), stride), step)
-        if not low < mu < high or (slow and low and high < math.inf):
+        stride *= 3
+        step = miss / slope if rising or not before else math.copysign(stride, miss)
+        mu -= math.copysign(min(abs(step), stride), step)
+        if not low < mu < high or (abs(miss) > 0.7 * abs(missed) and low and high < math.inf):
             mu = (low + high) / 2
-        if mu > 1e15 * start:
-            break
     raise NoAnswerError(
         "no signal strength is excluded, because the signal can vanish: give its uncertainty "
         "a log-normal or gamma constraint, or lower the confidence level"
@@ -47,7 +52,9 @@ def sketch(log_curve: Callable[[float], float], mu: Array, tolerance: float) -> 
 
     grid, back = np.unique(mu, return_inverse=True)
     values, known = np.zeros(len(grid)), np.zeros(len(grid), dtype=bool)
-    new = np.unique(np.linspace(0, len(grid) - 1, min(len(grid), 9)).astype(np.intp))
+    new = np.unique(
+        np.linspace(0, len(grid) - 1, min(len(grid), 5 if tolerance > 5e-3 else 9)).astype(np.intp)
+    )
     while len(new):
         found = np.array([max(log_curve(x), -1e4) for x in grid[new]])
         # Far below any usable α, ln of the curve need only be right in proportion.

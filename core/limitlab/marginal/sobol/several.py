@@ -19,8 +19,6 @@ NODES = -np.cos(np.pi * (np.arange(4) + 0.5) / 4)
 class Observed:
     """CLs for the counts seen."""
 
-    tolerance = 2e-3
-
     def __init__(self, averager: Averager, counts: Array) -> None:
         self.averager, self.counts = averager, counts
 
@@ -28,9 +26,10 @@ class Observed:
         """The tail when μ is tested."""
         return self.averager.statistic.event(mu, self.counts)
 
-    def curve(self, mu: Array) -> Array:
+    def curve(self, mu: Array, quick: bool = False) -> Array:
         """CLs at each μ."""
-        return sketch(lambda x: _log_ratio(self._pair(x, SIZE)) if x else 0.0, mu, self.tolerance)
+        size, tolerance = (SIZE // 2, 3e-2) if quick else (SIZE, 3e-3)
+        return sketch(lambda x: _log_ratio(self._pair(x, size)) if x else 0.0, mu, tolerance)
 
     def limit(self, alpha: float, goal: float) -> Estimate:
         """The largest μ with CLs ≥ α, with more points until the relative error is below `goal`."""
@@ -66,7 +65,7 @@ class Observed:
             mu = max(mu - miss / slope, mu / 2)
             if abs(miss) < max(10 * noise, 10 * bias, 1e-3):
                 break
-        return mu, noise / -slope, math.hypot(bias, 0.03 * miss) / -slope
+        return mu, noise / -slope, math.hypot(bias, 0.05 * miss) / -slope
 
     def _scan(
         self, mu: float, slope: float, alpha: float, size: int
@@ -110,8 +109,6 @@ class Observed:
 
 class Expected(Observed):
     """CLs at the background-only quantile `level` of the statistic."""
-
-    tolerance = 2e-2
 
     def __init__(self, averager: Averager, level: float) -> None:
         self.averager, self.level = averager, level
@@ -168,7 +165,9 @@ class Window:
         low, mu, high = span
         self.middle, self.half = math.log(high * low) / 2, math.log(high / low) / 2
         nodes = NODES if self.half else np.zeros(1)
-        self.null = averager.table(event, outcomes, averager.cloud(event, mu, 0.0, size), 0.0)
+        # A quantile needs probabilities that add up to 1, which unweighted points give.
+        null = averager.cloud(event, mu, 0.0, size) if level is None else averager.prior(size)
+        self.null = averager.table(event, outcomes, null, 0.0)
         cloud = averager.cloud(event, mu, mu, size)
         tables = [
             averager.table(event, outcomes, cloud, x)

@@ -26,9 +26,10 @@ class CountTail:
         self.event = Event(np.ones(1), np.array([n]))
         self.at_zero = lru_cache(maxsize=None)(lambda size: self._average(0.0, size))
 
-    def curve(self, mu: Array) -> Array:
+    def curve(self, mu: Array, quick: bool = False) -> Array:
         """The ratio at each μ."""
-        return sketch(lambda x: self._log_ratio(x, SIZE), mu, 2e-4)
+        size, tolerance = (SIZE // 4, 1e-2) if quick else (SIZE, 5e-4)
+        return sketch(lambda x: self._log_ratio(x, size), mu, tolerance)
 
     def limit(self, alpha: float, goal: float) -> Estimate:
         """Where the ratio is α, with more points until the relative error is below `goal`."""
@@ -48,10 +49,10 @@ class CountTail:
             step = max(-miss / slope, -mu / 2)
             last, mu = (mu, miss), mu + step
             # The step trusts a slope that is good to a few percent.
-            error = math.hypot(noise / slope, 0.02 * step, 1e-9 * mu)
+            error = math.hypot(noise / slope, 0.05 * step, 1e-9 * mu)
             if error < goal * mu:
                 break
-            if abs(0.02 * miss) < noise:
+            if abs(0.05 * miss) < noise:
                 if size >= space.max_size:
                     break
                 size, last = size * (4 if error > 2 * goal * mu else 2), None

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from limitlab.arrays import Array
+from limitlab.errors import NoAnswerError
 from limitlab.likelihood.likelihood import likelihood_of
-from limitlab.marginal.sobol.points import REPLICATES, normal_points
+from limitlab.marginal.sobol.points import MAX_LEVEL, REPLICATES, normal_points
 from limitlab.marginal.sobol.priors import Priors
 from limitlab.model.model import Model
 
@@ -38,9 +39,11 @@ class Space:
         self.priors = Priors(likelihood)
         self.counts, self.dimensions = likelihood.counts, len(model.nuisances)
         self.signal, self.background = (y[0] for y in likelihood.yields(likelihood.nominal[None]))
+        if not self.signal.any():
+            raise NoAnswerError("the nominal signal is 0: start each of its factors above 0")
         self._batch = max(BATCH_ENTRIES // (self.dimensions + len(model.columns)), 64)
         most = MAX_ENTRIES / (REPLICATES * max(self.dimensions, 2 * len(self.counts)))
-        self.max_size = 2 ** min(int(np.log2(most)), 15) if self.dimensions else 1
+        self.max_size = 2 ** min(int(np.log2(most)), MAX_LEVEL) if self.dimensions else 1
         # The relative error that a limit aims for.
         self.goal = 9e-5 if len(self.counts) == 1 and self.dimensions <= 12 else 1e-3
 

@@ -13,7 +13,8 @@ class Table:
     """One density in y for each column of `logs`, normalised below `end`.
 
     Each interval has its own polynomial, through the neighbouring nodes that bend it least
-    (Harten's ENO rule). Unlike a spline, it does not ring beside a cliff.
+    (Harten's ENO rule). Unlike a spline, it does not ring beside a cliff. `doubt` is the mass
+    in question in the intervals that no polynomial suits.
     """
 
     def __init__(self, y: Array, logs: Array, end: float, degree: int = 6) -> None:
@@ -35,6 +36,14 @@ class Table:
             allowed = allowed * (np.abs(differences[first, 0]) * reach < allowed)
             self.terms.append(differences[first] * (allowed > 0)[:, None])
             reach = reach * np.abs(middle - self.roots[-1])
+
+        fall, slope = np.abs(np.diff(logs[:, 0])), np.abs(self.terms[1][:, 0])
+        beside = np.pad(slope, 1, "edge")
+        is_cliff = (fall > 1) & (
+            slope > 8 * np.where(np.diff(logs[:, 0]) < 0, beside[:-2], beside[2:])
+        )
+        highest = np.exp(np.maximum(logs[1:, 0], logs[:-1, 0]) - logs.max())
+        self.doubt = highest * np.diff(y) / 5 * (is_cliff | (allowed == 0))
 
         steps = np.interp(np.arange(PARTS * (len(y) - 1) + 1) / PARTS, np.arange(len(y)), y)
         self.edges = np.append(steps[steps < min(end, y[-1])], min(end, y[-1]))

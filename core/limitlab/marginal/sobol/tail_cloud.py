@@ -11,13 +11,16 @@ from scipy import special
 
 from limitlab.arrays import Array
 from limitlab.marginal.sobol.event import Event
+from limitlab.marginal.sobol.points import heavier
 from limitlab.marginal.sobol.space import Cloud, Space, shear
 
 _FAR = np.geomspace(9, 1e7, 20)
 GRID = np.concatenate([-_FAR[::-1], np.linspace(-8, 8, 129), _FAR])
 # The table falls as this power of −ln(integrand), so that no weight is ever large.
-POWER = 6.0
+POWER = 4.0
 CURVED_AXES = 12
+# The edge is sheared where it is this much sharper than the prior, and the counts are not few.
+STIFF, NOISE = 2.5, 0.15
 
 
 class TailSampler:
@@ -51,17 +54,19 @@ class TailSampler:
         self._curved = curved = self._turn(axes[1 : CURVED_AXES + 1])
         self._widths = np.ones(len(curved))
         if len(curved) and self.slope > 1e-12:
-            rise = self._rise(self.centre + np.concatenate([curved, -curved])).reshape(2, -1)
-            self._widths = np.clip(1 - mean * rise.sum(axis=0) / self.slope, 0.4, 400) ** -0.4
+            # An edge that curves inwards narrows the points, as far as its flatter side allows.
+            rise = self._rise(self.centre + 2 * np.concatenate([curved, -curved])).reshape(2, -1)
+            self._widths = np.clip(1 + (-mean * rise).min(0) / (2 * self.slope), 0.4, 400) ** -0.3
 
     def cloud(self, points: Array, across: Array) -> Cloud:
         """The cloud from normal `points`; `across` is their part off the first axis, as scores."""
         along, log_density = _draw(self.grid, self.log_table, special.ndtr(points[:, 0]))
         curved = points[:, 1 : len(self._curved) + 1]
-        scores = self._turn(across) + (curved * (self._widths - 1)) @ self._curved
+        stretched, log_slope = heavier(curved)
+        scores = self._turn(across) + (stretched * self._widths - curved) @ self._curved
         log_density -= np.einsum("pk,pk->p", points[:, 1:], points[:, 1:]) / 2
-        log_density -= np.log(self._widths).sum()
-        if self.stiffness > 1.5 and len(self._curved):
+        log_density -= log_slope + np.log(self._widths).sum()
+        if self.stiffness > STIFF and self.noise < NOISE and len(self._curved):
             along += shear(
                 lambda moved: self._rise(moved)[:, None] / self.noise,
                 self.centre + scores,
