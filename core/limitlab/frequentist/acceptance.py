@@ -74,27 +74,29 @@ class Acceptance:
     def _nearly_credible(self, n: Array, m: Array, s: Array, side: int) -> Mask:
         return self._likelihood(n, m, s, side) | (side < 0) & self._asymptotic(n, m, s, -1)
 
-    def ceiling(self, m: Array, s: Array) -> Array:
-        """A count too high for any two-sided interval to hold s."""
+    def span(self, m: Array, s: Array) -> tuple[Array, Array]:
+        """Counts between which lie all those whose two-sided interval holds s."""
         drop, counts = 30 - np.log(self.alpha), self.counts
-        return window(s + (window(m + 1, drop)[1] / counts.tau if counts.tau else counts.b), drop)[
-            1
-        ]
+        b = window(m + 1, drop)[1] / counts.tau if counts.tau else counts.b
+        return 0 * s, window(s + b, drop)[1]
 
-    def range(self, method: str, m: Array, s: Array, high: Array) -> tuple[Array, Array]:
-        """The least and the greatest n accepted for each (m, s), of those up to `high`.
+    def range(
+        self, method: str, m: Array, s: Array, low: Array, high: Array
+    ) -> tuple[Array, Array]:
+        """The least and the greatest n accepted for each (m, s), of those from `low` to `high`.
 
         Above four million, counts are resolved to a thousandth of their standard deviation.
         """
         holds, quick = self._tests(method)
 
         def edge(side: int) -> Array:
-            guess = bisect(lambda n: quick(n, m, s, side) == (side < 0), 0 * s, high)
+            guess = bisect(lambda n: quick(n, m, s, side) == (side < 0), low, high)
             if holds == quick:
                 return guess
             return gallop(
                 lambda n, rows: holds(n, m[rows], s[rows], side) == (side < 0),
                 guess,
+                low,
                 high,
                 np.maximum(np.floor(np.sqrt(guess) / 1000), 1),
             )

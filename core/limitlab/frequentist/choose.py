@@ -7,7 +7,8 @@ from limitlab.frequentist.counts import Counts
 from limitlab.frequentist.interface import Ensemble
 from limitlab.frequentist.sums import Sums
 from limitlab.frequentist.toys import Toys
-from limitlab.model.counting import MIN_WIDTH, Counting, as_counting
+from limitlab.model.constraints import MAX_COUNT
+from limitlab.model.counting import MIN_WIDTH, Counting, as_counting, counting
 from limitlab.model.model import Model
 
 MIN_TOYS, MAX_TOYS = 100, 1_000_000
@@ -36,6 +37,18 @@ def counts_only(c: Counting) -> Sums:
     return Sums(Counts(float(c.b), tau), c.n, c.m if c.m and not c.sigma_b else tau * c.b, c.s)
 
 
+def stand_in(model: Model, most: float) -> Model | None:
+    """A counting model's `counts_only` form, unless both counts are likely to exceed `most`."""
+    if (c := as_counting(model)) is None:
+        return None
+    sums = counts_only(c)
+    if not (tau := sums.counts.tau):
+        return counting(c.n, c.s, c.b)
+    if sums.smaller_mean > most or not 1e-9 <= tau <= MAX_COUNT or sums.m > MAX_COUNT:
+        return None
+    return counting(c.n, c.s, m=sums.m, tau=tau)
+
+
 def is_counts_only(c: Counting) -> bool:
     """Whether `counts_only` changes nothing. A gamma width on an estimate is a control region."""
     return not c.sigma_s and (not c.sigma_b or (c.m is None and c.shape_b == "gamma"))
@@ -43,8 +56,8 @@ def is_counts_only(c: Counting) -> bool:
 
 def ensemble(model: Model, toys: int | None) -> Ensemble:
     """Sums in closed form where they exist, and a sample through the fitter elsewhere."""
-    if (counting := as_counting(model)) and is_counts_only(counting):
-        return counts_only(counting)
+    if (c := as_counting(model)) and is_counts_only(c):
+        return counts_only(c)
     return Toys(model, toys)
 
 

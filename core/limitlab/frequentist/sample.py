@@ -20,7 +20,8 @@ from limitlab.likelihood.ratio import Ratio
 from limitlab.model.constraints import Normal
 
 # Where every measurement is a count, up to this many outcomes are listed in place of toys.
-MAX_LISTED = 30_000
+# Fewer are if each needs a fit of nuisance parameters.
+MAX_LISTED, MAX_FITTED = 30_000, 5000
 LISTED_DEPTH = 18.0
 
 
@@ -35,16 +36,13 @@ def _means(likelihood: Likelihood, hypothesis: Hypothesis) -> Array:
     """The expected count in each channel, and then in each Poisson constraint."""
     signal, background = likelihood.totals(hypothesis.theta, likelihood.data)
     auxiliary = (likelihood.data.weights * hypothesis.theta)[0, likelihood.is_poisson]
-    means = np.maximum(np.append(hypothesis.mu * signal + background, auxiliary), 0)
-    if means.max() > 2e18:
-        raise NoAnswerError("toys cannot be drawn for over 10¹⁸ events: test a smaller mu")
-    return np.asarray(means)
+    return np.asarray(np.append(hypothesis.mu * signal + background, auxiliary).clip(0))
 
 
 def _log_likelihood(likelihood: Likelihood, hypothesis: Hypothesis, data: Data) -> Array:
     means = _means(likelihood, hypothesis)[: len(likelihood.counts)]
     deviance = poisson.deviance(data.counts, means).sum(axis=1)
-    return np.asarray(deviance + likelihood.penalty(hypothesis.theta, data)) / -2
+    return np.asarray(-(deviance + likelihood.penalty(hypothesis.theta, data)) / 2)
 
 
 def _data(likelihood: Likelihood, counts: Array, centres: Array) -> Data:
@@ -69,6 +67,8 @@ def draw(likelihood: Likelihood, hypotheses: Sequence[Hypothesis], each: int, se
                 shift = np.abs(noise[:, k]) * np.where(above, down, -constraint.sigma)
             centres[:, k] = theta[:, k] + shift
     means = np.repeat([_means(likelihood, h) for h in hypotheses], each, axis=0)
+    if means.max() > 2e18:
+        raise NoAnswerError("toys cannot be drawn for over 10¹⁸ events: test a smaller mu")
     return _data(likelihood, random.poisson(means).astype(float), centres)
 
 
@@ -83,7 +83,7 @@ def listed(likelihood: Likelihood, hypotheses: Sequence[Hypothesis]) -> "Sample 
     counts = low + np.indices(sizes.astype(int).tolist()).reshape(len(sizes), -1).T
     logs = [poisson.log_pmf(counts, _means(likelihood, h)).sum(axis=1) for h in hypotheses]
     counts = counts[np.max(logs, axis=0) > -LISTED_DEPTH - 4]
-    if len(counts) > MAX_LISTED:
+    if len(counts) > (MAX_FITTED if len(likelihood.mode) else MAX_LISTED):
         return None
     data = _data(likelihood, counts, np.repeat(likelihood.data.centres, len(counts), axis=0))
     return Sample(likelihood, data, poisson.log_peak(counts).sum(axis=1), random=False)

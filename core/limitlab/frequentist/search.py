@@ -24,11 +24,11 @@ def bisect(passes: Callable[[Array], Mask], low: Array, high: Array) -> Array:
 
 
 def gallop(
-    passes: Callable[[Array, Index], Mask], guess: Array, high: Array, grain: Array
+    passes: Callable[[Array, Index], Mask], guess: Array, low: Array, high: Array, grain: Array
 ) -> Array:
-    """As `bisect` from 0, to within `grain`, for a costly test with a good guess at the answer."""
-    failed, passed = np.full_like(guess, -1.0), high + 1
-    trial, step, rows = np.clip(guess, 0, high), grain.copy(), np.arange(len(guess))
+    """As `bisect`, to within `grain`, for a costly test with a good guess at the answer."""
+    failed, passed = low - 1, high + 1
+    trial, step, rows = np.clip(guess, low, high), grain.copy(), np.arange(len(guess))
     while len(rows):
         good = passes(trial, rows)
         passed[rows[good]], failed[rows[~good]] = trial[good], trial[~good]

@@ -44,12 +44,13 @@ class Sums:
         return Sums(counts, self.n, self.m, self.s)
 
     @cached_property
-    def _smaller_mean(self) -> float:
+    def smaller_mean(self) -> float:
+        """The size of the count that the sums run over, which sets their length."""
         return min(max(self.n, self.null), max(self.m, self.counts.tau * self.null))
 
     @cached_property
     def computed_by(self) -> Computed:
-        return "thinned sum" if self.counts.is_thinned(self._smaller_mean) else "exact sum"
+        return "thinned sum" if self.counts.is_thinned(self.smaller_mean) else "exact sum"
 
     @property
     def _grain(self) -> float:

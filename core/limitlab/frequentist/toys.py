@@ -39,7 +39,7 @@ class Toys:
         self.likelihood = likelihood_of(model)
         self.ratio = Ratio(self.likelihood)
         size, channels = len(model.nuisances), len(model.channels)
-        self.toys = toys or int(np.clip(2e6 / ((size + 2) * (size + channels)), 1000, 20_000))
+        self.toys = toys or int(np.clip(1e6 / ((size + 2) * (size + channels)), 1000, 20_000))
         self._last: dict[float, Sample] = {}
         self._fits: dict[float, Hypothesis] = {}
 
@@ -152,7 +152,7 @@ class Toys:
 
             def margin(tested: Array, true: Array) -> Array:
                 pairs = zip(tested.tolist(), true.tolist(), strict=True)
-                return np.array([test(self._sample(mu), mu, row).log for mu, row in pairs]) - level
+                return np.array([test(self._sample(mu), mu, row).log - level for mu, row in pairs])
 
             return outermost(margin, path[0], path[-1], 1e-5 * abs(path[-1] - path[0]))
 

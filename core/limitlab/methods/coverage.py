@@ -70,7 +70,7 @@ class Coverage(Result):
         def covered(s: Array) -> Array:
             check_number("s", s.max(), 0, MAX_COUNT)
             mean = np.repeat(s + self.b, len(m))
-            given = np.tile(m, len(s)), np.repeat(s, len(m)), window(mean, 30.0)[1]
+            given = np.tile(m, len(s)), np.repeat(s, len(m)), *window(mean, 30.0)
             low, high = self._acceptance.range(method, *given)
             missed = np.exp(log_below(low, mean)) + np.exp(log_from(high + 1, mean))
             return np.asarray(1 - missed.reshape(len(s), -1) @ weights).clip(0)

@@ -61,7 +61,7 @@ class FeldmanCousins(Repeated):
 
         def edges(mu: Array) -> Array:
             m, s = np.full_like(mu, sums.m), np.minimum(mu * sums.s, 1e14)
-            return np.array(acceptance.range("feldman_cousins", m, s, acceptance.ceiling(m, s)))
+            return np.array(acceptance.range("feldman_cousins", m, s, *acceptance.span(m, s)))
 
         return over(edges, mu)
 

@@ -40,8 +40,10 @@ class Repeated(Result):
 
 def with_error(found: Estimate) -> str:
     """A number to the digits that its error allows."""
-    digits = int(np.clip(2 + np.log10(max(found.value, 1e-300) / (found.error + 1e-200)), 2, 7))
-    return f"{found.value:.{digits}g} ± {found.error:.1g}" if found.value else "0"
+    if not found.value:
+        return "0"
+    digits = int(np.clip(2 + np.log10(found.value / (found.error + 1e-200)), 2, 7))
+    return f"{float(f'{found.value:.{digits}g}'):.7g} ± {float(f'{found.error:.1g}'):g}"
 
 
 @dataclass(frozen=True, repr=False)
