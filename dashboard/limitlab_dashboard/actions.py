@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from limitlab import data_model
 from limitlab.model.constraints import MAX_COUNT
 from limitlab_dashboard.plots.palette import theme
+from limitlab_dashboard.results.repeated import THROWS
 from limitlab_dashboard.state.table import DEFAULTS, FIELDS
 
 if TYPE_CHECKING:
@@ -42,12 +43,17 @@ def _reset(session: "Session", _: str) -> None:
     session.update(**{k: x for k, x in DEFAULTS.items() if FIELDS[k].shared and k not in kept})
 
 
+def _throw(session: "Session", _: str) -> None:
+    session.update(toys=float(next((x for x in THROWS if x > session.lab["toys"]), THROWS[-1])))
+
+
 def _switch_theme(session: "Session", _: str) -> None:
     session.update(theme="light" if theme(session.lab) == "dark" else "dark")
 
 
 _TABLE = (
     Action("draw", "Draw pseudo-data", "Draw new counts at random from the hypothesis", _draw),
+    Action("throw", "Throw toys", "Draw ten times as many pseudo-experiments", _throw),
     Action("reset", "Reset", "Return to the opening experiment", _reset),
     Action(
         "link",

@@ -11,7 +11,7 @@ from limitlab.arrays import Array
 from limitlab.marginal.interface import Estimate
 
 Statistic = Literal["t_tilde", "q_tilde", "q_zero"]
-STATISTICS = ("t_tilde", "q_tilde", "q_zero")
+STATISTICS: tuple[Statistic, ...] = ("t_tilde", "q_tilde", "q_zero")
 # The sides of the tested μ on which each statistic counts μ̂ as evidence. q₀ tests μ = 0.
 SIDES = {"t_tilde": (-1, 1), "q_tilde": (-1,), "q_zero": (1,)}
 

@@ -13,6 +13,7 @@ _COLOURS = {
     "profile": ("#3f90da", "#66b0f2"),
     "cls": ("#bd1f01", "#ff6b57"),
     "bayes": ("#832db6", "#c58af0"),
+    "frequentist": ("#00796b", "#3fcdb8"),
     "band1": ("#607641", "#86a35c"),
     "band2": ("#f5bb54", "#c99a3f"),
     "paper": ("#ffffff", "#1a1e27"),

@@ -2,6 +2,7 @@
 
 from limitlab.model.constraints import MAX_COUNT
 from limitlab.model.counting import MAX_WIDTH
+from limitlab_dashboard.results.repeated import THROWS
 from limitlab_dashboard.state.fields import Choice, Field, Number, Switch, Values
 from limitlab_dashboard.text import number
 from limitlab_dashboard.views import VIEWS
@@ -161,6 +162,14 @@ _TABLE: tuple[Field, ...] = (
     Switch("band", True, label="band", help="The limits expected from background alone."),
     Switch("clsb", False, label=r"$\mathrm{CL}_{s+b}$", help="The numerator of CLs."),
     Switch("clb", False, label=r"$\mathrm{CL}_b$", help="The denominator of CLs."),
+    Number("toys", 0.0, label="Toys thrown", high=THROWS[-1]),
+    Choice(
+        "coverage_of",
+        "limits",
+        label="Coverage of",
+        help="Upper limits, or two-sided intervals.",
+        options={"limits": "limits", "intervals": "intervals"},
+    ),
     Choice("view", "explore", label="View", options={name: name for name in VIEWS}),
     Choice("theme", "auto", label="Theme", options={x: x for x in ("auto", "light", "dark")}),
     Switch("prefers_dark", False, shared=False),

@@ -1,10 +1,11 @@
 """The views, in the header's order, with every plot and part by name."""
 
-from limitlab_dashboard.views import equivalence, explore
+from limitlab_dashboard.views import distributions, equivalence, explore
 
 _TABLE = (
     explore.VIEW,
     equivalence.VIEW,
+    distributions.VIEW,
 )
 
 VIEWS = {view.name: view for view in _TABLE}

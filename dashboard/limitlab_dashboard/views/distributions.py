@@ -1,0 +1,190 @@
+"""Distributions: what repeating the experiment would give, and how far the short cuts are off."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from limitlab import LimitLabError
+from limitlab.marginal.interface import Estimate
+from limitlab.methods.significance import Significance
+from limitlab_dashboard.assets import render
+from limitlab_dashboard.plots import construction, sampled
+from limitlab_dashboard.plots.axes import window
+from limitlab_dashboard.plots.sampled import probability
+from limitlab_dashboard.results import repeated
+from limitlab_dashboard.results.experiment import asymptotic_cls, hybrid_cls
+from limitlab_dashboard.results.lab import Lab
+from limitlab_dashboard.text import headline, literal, number, rich, sentence
+from limitlab_dashboard.views.view import View
+
+_INTERVALS = (
+    ("feldman_cousins", "Feldman–Cousins", "", "frequentist"),
+    ("credible_interval", "Shortest credible", "", "bayes"),
+    ("likelihood_interval", "Likelihood", "approximate", "profile"),
+)
+_METHODS = (("frequentist", "frequentist"), ("hybrid", "cls"), ("asymptotic", "profile"))
+_HOW = {
+    "exact sum": "Every measurement is a count, so these are **exact sums**",
+    "thinned sum": "The counts are large, so these are **thinned sums**",
+    "toys": "With uncertainties, these come from **seeded toys**",
+    "": "Refining…",
+}
+
+
+class Cell(NamedTuple):
+    """A number as it is shown, with its error if that matters, or why there is no number."""
+
+    text: str
+    error: str = ""
+    reason: str = ""
+
+
+def _cell(found: Any, show: Callable[[float], str]) -> Cell:
+    """`found` is an estimate, the reason for there being none, or None while it is awaited."""
+    if found is None:
+        return Cell("…")
+    if isinstance(found, LimitLabError):
+        return Cell("—", reason=sentence(str(found)))
+    value, error = found
+    return Cell(show(value), f"± {number(error, 1)}" if error > 1e-4 * value > 0 else "")
+
+
+def _tried(compute: Callable[[], float]) -> Estimate | LimitLabError:
+    try:
+        return Estimate(compute(), 0.0)
+    except LimitLabError as error:
+        return error
+
+
+def _events(value: float) -> str:
+    return headline(value) if value else "0"
+
+
+def _sigmas(z: float) -> str:
+    return "∞" if z == math.inf else f"{z:.2f}" if z < 100 else number(z)
+
+
+def interval_bars(lab: Lab) -> str:
+    """The three two-sided intervals on one axis, with the signal under test."""
+    found, s = repeated.intervals(lab), lab["s"]
+    known = {name: x for name, x in found.items() if isinstance(x, repeated.Interval)}
+    least = min((x.lower for x in known.values()), default=0.0)
+    most = max((x.upper for x in known.values()), default=1.0)
+    start, end = window(least, most + 0.05 * (most - least), 0, s)
+
+    def share(value: float) -> float:
+        return round(100 * (value - start) / (end - start), 1)
+
+    rows = []
+    for name, label, remark, colour in _INTERVALS:
+        x = known.get(name)
+        ends = [Estimate(value, x.error) for value in x[:2]] if x else [found.get(name)] * 2
+        lower, upper = (_cell(value, _events) for value in ends)
+        rows.append(
+            {"name": name, "label": label, "remark": upper.error or remark, "colour": colour}
+            | {"lower": lower, "upper": upper}
+            | {"left": share(x.lower) if x else 0, "right": share(x.upper) if x else 0}
+        )
+    return render(
+        "intervals.html",
+        rows=rows,
+        level=f"{lab['cl'] * 100:.9g}%",
+        scale=[number(x, 3 if start == 0 else 7) for x in (start, end)],
+        cursor=share(s) if start <= s <= end else None,
+    )
+
+
+def _significance_cells(found: Significance | LimitLabError | None) -> tuple[Cell, Cell]:
+    if not isinstance(found, Significance):
+        return _cell(found, str), _cell(found, str)
+    p_value = probability(found.p_value, 2)
+    if p_value == "0" and found.z < math.inf:
+        p_value = "< 10⁻³⁰⁰"
+    return _cell((found.z, found.error * (found.error > 1e-3)), _sigmas), Cell(p_value)
+
+
+def comparison(lab: Lab) -> str:
+    """Discovery and exclusion by the three methods."""
+    found, s = repeated.significances(lab), lab["s"]
+    z, p = zip(*(_significance_cells(found.get(name)) for name, _ in _METHODS), strict=True)
+    cls = (
+        repeated.exact_cls(lab).get("cls"),
+        _tried(lambda: hybrid_cls(lab).cls(s)),
+        _tried(lambda: asymptotic_cls(lab).cls(s)),
+    )
+    limits = (
+        repeated.exact_limit(lab).get("limit"),
+        _tried(lambda: hybrid_cls(lab).observed),
+        _tried(lambda: asymptotic_cls(lab).observed),
+    )
+    rows = (
+        ("z_{}", "Significance $Z$", z),
+        ("p_{}", "its $p$-value", p),
+        ("cls_{}", f"CLs at $s$ = {number(s)}", [_cell(x, probability) for x in cls]),
+        ("{}_cls", "Upper limit", [_cell(x, _events) for x in limits]),
+    )
+    return render("comparison.html", methods=_METHODS, rows=rows)
+
+
+def _discovery_clause(lab: Lab) -> str:
+    found = repeated.significances(lab)
+    exact, rough = found.get("frequentist"), found["asymptotic"]
+    if isinstance(rough, Significance) and rough.z == 0:
+        return "There is no excess, so no evidence for a signal."
+    if not (isinstance(exact, Significance) and isinstance(rough, Significance)):
+        return ""
+    if exact.z == math.inf:
+        return "The background cannot give these events, so the discovery is certain."
+    return (
+        f"The excess is **{_sigmas(exact.z)}σ**, where the asymptotic formula says "
+        f"{_sigmas(rough.z)}σ."
+    )
+
+
+def _exclusion_clause(lab: Lab) -> str:
+    exact = repeated.exact_limit(lab).get("limit")
+    rough = _tried(lambda: asymptotic_cls(lab).observed)
+    if exact is None:
+        return "Finding the limit from the true distributions…"
+    if isinstance(exact, LimitLabError):
+        return literal(sentence(str(exact).split(". ")[0]))
+    said = f"The true distributions exclude signals above **{number(exact.value)}** events"
+    if isinstance(rough, LimitLabError):
+        return f"{said}, where the asymptotic formulae give no limit."
+    gap = rough.value / exact.value - 1
+    if abs(gap) < (within := max(0.01, 2 * exact.error / exact.value)):
+        return f"{said}, and the asymptotic limit **agrees** to {number(100 * within, 1)}%."
+    return (
+        f"{said}. The asymptotic limit is **{number(100 * abs(gap), 2)}% too "
+        f"{'loose' if gap > 0 else 'tight'}**."
+    )
+
+
+def trust(lab: Lab) -> str:
+    """How far the asymptotic results are from the true ones, and why any interval is missing."""
+    found = repeated.intervals(lab)
+    missing = [
+        f"**{label}:** {literal(sentence(str(found[name]).split('. ')[0]))}"
+        for name, label, *_ in _INTERVALS
+        if isinstance(found.get(name), LimitLabError)
+    ]
+    return rich(" ".join([_discovery_clause(lab), _exclusion_clause(lab), *missing]))
+
+
+def how_computed(lab: Lab) -> str:
+    """Whether the distributions are sums or toys."""
+    return rich(_HOW[repeated.histograms(lab).computed_by])
+
+
+VIEW = View(
+    "Distributions",
+    layout=lambda lab: render("distributions.html"),
+    plots=(
+        sampled.t_tilde_distribution,
+        sampled.q_tilde_distribution,
+        sampled.q_zero_distribution,
+        construction.belt,
+        construction.coverage,
+    ),
+    parts=(interval_bars, trust, comparison, how_computed),
+)
