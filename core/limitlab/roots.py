@@ -13,14 +13,19 @@ FARTHEST = 1e60
 
 
 def solve_increasing(
-    function: Function, guess: Array, floor: Array | float = 0.0, tolerance: float = 1e-6
+    function: Function,
+    guess: Array,
+    floor: Array | float = 0.0,
+    tolerance: float = 1e-6,
+    far: Array | float = np.inf,
 ) -> Array:
     """Where each function crosses zero above `floor`; infinity if it never does.
 
     Newton's method inside a shrinking bracket. It takes one last step once steps fall below
     `tolerance` of the distance from `floor`, so the error is near the square of that.
+    A function that is still below zero and has gone flat beyond `far` is taken to stay so.
     """
-    floor = np.zeros_like(guess) + floor
+    floor, far = np.zeros_like(guess) + floor, np.zeros_like(guess) + far
     roots = np.full_like(guess, np.inf)
     rows: Index = np.arange(len(guess))
     x, low, high = guess - floor, np.zeros_like(guess), np.full_like(guess, np.inf)
@@ -35,11 +40,11 @@ def solve_increasing(
             )
         new, size = x + step, np.abs(step) / x
         done = (size < tolerance) & (slope < np.inf) | (np.abs(step) < 4e-16 * floor)
-        level = (high == np.inf) & (leap > 500) & (size > 1e6)
+        level = (high == np.inf) & (x > far[rows]) & (size > 1e4)
         # Steps that fail to shrink are crawling along a flat tail, where a leap does better.
         trusted = done | ((new > low) & (new < high) & (size < 0.7 * last) & (size < 30))
         leap, last = (
-            np.where(trusted, leap, np.minimum(leap**1.5, 1e3)),
+            np.where(trusted, leap, np.minimum(leap**1.5, 100)),
             np.where(trusted, size, np.inf),
         )
         x = np.where(trusted, new, middle)

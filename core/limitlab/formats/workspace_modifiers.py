@@ -215,11 +215,11 @@ def _fold(value: float, links: list[Link]) -> None:
     ratios = [(column, r) for column, r in links if isinstance(r, Polynomial)]
     theta = np.array([value])
     if shifts and value:
-        events = interpolation.shift([r for _, r in shifts])(theta)[0]
+        events = next(interpolation.shift([r for _, r in shifts])(theta))
         for (column, _), added in zip(shifts, events.tolist(), strict=True):
             column.rate += added
     if ratios and value:
-        logs = interpolation.polynomial([r for _, r in ratios])(theta)[0]
+        logs = next(interpolation.polynomial([r for _, r in ratios])(theta))
         for (column, _), log in zip(ratios, logs.tolist(), strict=True):
             column.scale *= math.exp(min(log, 700))
     for column, response in links:

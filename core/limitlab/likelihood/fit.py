@@ -99,7 +99,7 @@ def _search(
         return found
 
     best, every = descend(mu, data, theta, y), np.arange(len(mu))
-    again = starts.others(mu, data, mode, best.theta, best.deviance)
+    again = starts.others(mu, data, mode, best.theta, best.y, best.deviance)
     doubtful = np.isnan(best.deviance)
     if not again and not doubtful.any():
         return best

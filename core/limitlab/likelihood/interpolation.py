@@ -1,13 +1,16 @@
-"""The formulae of the responses. Each curve gives its value and first two derivatives in θ."""
+"""The formulae of the responses.
 
-from collections.abc import Callable, Sequence
+Each curve yields its value and then, only if they are asked for, its first two derivatives in θ.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from limitlab.arrays import Array
 from limitlab.model.responses import Exponential, Linear, Polynomial, Power, Shift
 
-Curve = Callable[[Array], tuple[Array, Array, Array]]
+Curve = Callable[[Array], Iterator[Array]]
 
 # A factor of zero is held here, so that its logarithm and derivatives stay finite.
 ZERO = 1e-100
@@ -17,14 +20,12 @@ def _joined(up: Array, down: Array, reach: float) -> Curve:
     """up·θ above `reach`, −down·θ below −`reach`, and a smooth polynomial between."""
     odd, even = (up - down) / 2, (up + down) / 2
 
-    def curve(theta: Array) -> tuple[Array, Array, Array]:
-        x = np.clip(theta / reach, -1, 1)
+    def curve(theta: Array) -> Iterator[Array]:
+        x = np.minimum(np.maximum(theta / reach, -1), 1)
         x2 = x * x
-        return (
-            theta * (odd + even * x * (15 + x2 * (3 * x2 - 10)) / 8),
-            odd + even * x * (15 + x2 * (9 * x2 - 20)) / 4,
-            even * (15 + x2 * (45 * x2 - 60)) / (4 * reach),
-        )
+        yield theta * (odd + even / 8 * x * (15 + x2 * (3 * x2 - 10)))
+        yield odd + even / 4 * x * (15 + x2 * (9 * x2 - 20))
+        yield even / (4 * reach) * (15 + x2 * (45 * x2 - 60))
 
     return curve
 
@@ -49,9 +50,11 @@ def exponential(responses: Sequence[Exponential]) -> Curve:
     """Combine's asymmetric log-normal."""
     exponent = _joined(*log_ratios(responses), 0.5)
 
-    def curve(theta: Array) -> tuple[Array, Array, Array]:
-        value, first, second = exponent(theta)
-        return value, first, second + first * first
+    def curve(theta: Array) -> Iterator[Array]:
+        parts = exponent(theta)
+        yield next(parts)
+        first, second = parts
+        yield from (first, second + first * first)
 
     return curve
 
@@ -65,16 +68,21 @@ def polynomial(responses: Sequence[Polynomial]) -> Curve:
     targets = [
         np.exp(side) * side**order - (order == 0) for side in (up, down) for order in range(3)
     ]
-    coefficients = np.linalg.solve(ends, targets)
+    series = np.vstack([np.ones_like(up), np.linalg.solve(ends, targets)])
+    derivatives = [np.polynomial.polynomial.polyder(series, order) for order in (1, 2)]
 
-    def curve(theta: Array) -> tuple[Array, Array, Array]:
-        x = np.clip(theta, -1, 1)
-        value = first = second = np.zeros_like(x)
-        for term in (*coefficients[::-1], 1.0):
-            value, first, second = value * x + term, first * x + value, second * x + 2 * first
-        value = np.maximum(value, ZERO)
-        beyond = (theta - x) * np.where(theta > 0, up, -down)
-        return np.log(value) + beyond, first / value, second / value
+    def horner(terms: Array, x: Array) -> Array:
+        total = terms[-1] * x
+        for term in terms[-2:0:-1]:
+            total += term
+            total *= x
+        return np.asarray(total + terms[0])
+
+    def curve(theta: Array) -> Iterator[Array]:
+        x = np.minimum(np.maximum(theta, -1), 1)
+        value = np.maximum(horner(series, x), ZERO)
+        yield np.log(value) + (theta - x) * np.where(theta > 0, up, -down)
+        yield from (horner(terms, x) / value for terms in derivatives)
 
     return curve
 
@@ -83,10 +91,11 @@ def linear(responses: Sequence[Linear]) -> Curve:
     """1 plus a shift."""
     change = shift([Shift(r.up - 1, None if r.down is None else r.down - 1) for r in responses])
 
-    def curve(theta: Array) -> tuple[Array, Array, Array]:
-        value, first, second = change(theta)
-        factor = np.maximum(1 + value, ZERO)
-        return np.log(factor), first / factor, second / factor
+    def curve(theta: Array) -> Iterator[Array]:
+        parts = change(theta)
+        factor = np.maximum(1 + next(parts), ZERO)
+        yield np.log(factor)
+        yield from (derivative / factor for derivative in parts)
 
     return curve
 
@@ -100,7 +109,7 @@ def linear_range(response: Linear) -> tuple[float, float]:
         if end < 1 and response.down is not None:
             curve, inside, end = linear([response]), 0.0, 1.0
             while inside < (middle := (inside + end) / 2) < end:
-                positive = curve(np.array([side * middle]))[0][0] > np.log(2 * ZERO)
+                positive = next(curve(np.array([side * middle])))[0] > np.log(2 * ZERO)
                 inside, end = (middle, end) if positive else (inside, middle)
         ends.append(side * end)
     return ends[0], ends[1]
@@ -111,8 +120,9 @@ def power(responses: Sequence[Power]) -> Curve:
     p = np.array([r.exponent for r in responses])
     bend, floor = p * (p - 1), ZERO ** (1 / np.where(p > 0, np.maximum(p, 1), 2 - 4 * p))
 
-    def curve(theta: Array) -> tuple[Array, Array, Array]:
+    def curve(theta: Array) -> Iterator[Array]:
         theta = np.maximum(theta, floor)
-        return p * np.log(theta), p / theta, bend / (theta * theta)
+        yield p * np.log(theta)
+        yield from (p / theta, bend / (theta * theta))
 
     return curve

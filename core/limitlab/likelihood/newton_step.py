@@ -83,13 +83,14 @@ class Local:
         step = self._solve(1 - y, unit, extra, jacobian, stiffness, pull)
 
         miss = miss + np.matvec(jacobian, step)
-        y_next = np.maximum(y - stiffness * miss, n / (mean + np.maximum(miss, 1e-200)))
+        y_next = np.maximum(y - stiffness * miss, n / (mean + np.maximum(miss, 1e-200)) - (n == 0))
         moved = np.abs(y_next - y)
         unsettled = np.minimum(moved * np.abs(miss), (moved / (y + 1e-30)) ** 2)
         gain = np.abs(dot(pull, step)) / (
             1 + np.minimum(1e-9 * dot(self.gradient, self.gradient), 1e5)
         )
-        gain += 1e-3 * (unsettled * (freedom > 1e-50)).sum(axis=1)
+        # A negative y says that a mean which is being held at zero wants to leave it.
+        gain += 1e-3 * (np.minimum(y_next, 0) ** 2 + unsettled * (freedom > 1e-50)).sum(axis=1)
         if self.bend is not None:
             # Near a linear factor's zero, the last digit of θ limits how well a mean can be set.
             grain = np.matvec(np.abs(jacobian), np.abs(1e-14 * self.theta / self.unit))

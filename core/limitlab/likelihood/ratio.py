@@ -57,6 +57,13 @@ class Ratio:
         return np.asarray((np.maximum(signal, 1e-30) ** 2 / variance).sum(axis=1) ** -0.5)
 
     @cached_property
+    def far(self) -> Array:
+        """A μ whose signal dwarfs all the data and the background."""
+        _, signal, background = self._mode
+        events = 1 + (self.data.counts + background).sum(axis=1)
+        return np.asarray(100 * events / np.maximum(signal.sum(axis=1), 1e-30))
+
+    @cached_property
     def _saturated(self) -> tuple[Array, Fit] | None:
         """In one channel μ̂ makes up the difference, and leaves every constraint at its peak."""
         theta, signal, background = self._mode
@@ -179,4 +186,4 @@ def crossing(ratio: Ratio, rows: Index, z: Array) -> Array:
         root = np.sqrt(t)
         return root - z[some], slope / np.maximum(2 * root, 1e-300)
 
-    return solve_increasing(gap, floor + z * ratio.resolution[rows], floor)
+    return solve_increasing(gap, floor + z * ratio.resolution[rows], floor, far=ratio.far[rows])

@@ -47,19 +47,18 @@ class Starts:
         shared = np.bincount(likelihood.columns.column, minlength=len(self.variance))[self.j] > 1
         self.convex = bool((self.is_factor & (self.rise == 1) & ~shared).all())
         # Only a factor that reaches zero at finite cost can give two minima after a deficit.
-        self.can_vanish = bool((self.is_factor & ~likelihood.is_poisson[self.k] & shared).any())
+        vanishing = self.is_factor & ~likelihood.is_poisson[self.k] & shared
+        self.fragile = np.isin(self.j, self.j[vanishing])
 
     def others(
-        self, mu: Array, data: Data, mode: Array, theta: Array, deviance: Array
+        self, mu: Array, data: Data, mode: Array, theta: Array, y: Array, deviance: Array
     ) -> list[tuple[Index, Array]]:
         """Groups of points that deserve another fit after reaching `theta`, with their starts."""
-        likelihood, settled = self.likelihood, self.convex and not np.isnan(deviance).any()
-        groups = [] if settled else self._absorbing(mu, data, mode, deviance)
-        if groups and self.can_vanish:
-            # Two factors may have to vanish at once: keep what the first fit did to the others.
-            rows, start = groups[0]
-            keep = (start == mode[rows]) & np.isfinite(theta[rows])
-            groups.append((rows, np.where(keep, theta[rows], start)))
+        likelihood = self.likelihood
+        # Where no channel wants more events, a fit that is convex in the logarithms is the best.
+        certain = self.convex or not (self.fragile.any() or mu.min() < 0 or y.max() > 1 + 1e-6)
+        settled = certain and not np.isnan(deviance).any()
+        groups = [] if settled else self._absorbing(mu, data, mode, theta, deviance)
         for k in sorted(self.two_sided)[: 2 * MAX_STARTS]:
             start = theta.copy()
             start[:, k] = np.where(theta[:, k] > 0, -1, 1) * np.maximum(np.abs(theta[:, k]), 0.5)
@@ -68,17 +67,17 @@ class Starts:
 
     @np.errstate(all="ignore")
     def _absorbing(
-        self, mu: Array, data: Data, mode: Array, to_beat: Array
+        self, mu: Array, data: Data, mode: Array, theta: Array, to_beat: Array
     ) -> list[tuple[Index, Array]]:
         likelihood, columns, k = self.likelihood, self.likelihood.columns, self.k
         value = columns.value(mode, data.rates) * np.where(columns.is_signal, mu[:, None], 1.0)
         channel, failed = columns.channel[self.j], np.isnan(to_beat)[:, None]
         mean = columns.to_channels(value)
         gap, own = (data.counts - mean)[:, channel], value[:, self.j]
-        factor = np.maximum(1 + gap / own, 1e-3)
+        factor = np.maximum(1 + gap / own, np.where(likelihood.is_poisson[k], 0.1, 1e-3))
         # The Poisson term is convex in the logarithm of a yield that has no other beside it.
         alone = (own > 0) & (columns.to_channels(np.maximum(value, 0))[:, channel] <= own) & ~failed
-        worth = ((factor > 2) & ~alone | self.can_vanish & (factor < 0.5)) & (own != 0)
+        worth = ((factor > 2) & ~alone | self.fragile & (factor < 0.5)) & (own != 0)
         if not worth.any():
             return []
 
@@ -96,6 +95,13 @@ class Starts:
         rows, mover = np.nonzero(worth)
 
         starts, centre, zero = mode[rows], centre[rows, mover], self.zero[mover]
+        # Two yields may have to vanish at once, so a shrinking one leaves the rest as they were.
+        for i in np.flatnonzero(np.bincount(mover[factor[rows, mover] < 1], minlength=1)):
+            chosen = np.flatnonzero((mover == i) & (factor[rows, mover] < 1) & ~failed[rows, 0])
+            rest = np.setdiff1d(
+                np.arange(mode.shape[1]), columns.parameter[columns.column == self.j[i]]
+            )
+            starts[chosen[:, None], rest] = theta[rows[chosen, None], rest]
         move = np.log(np.minimum(factor[rows, mover], 1e60))
         move /= np.where(move > 0, self.rise[mover], self.fall[mover])
         scaled = zero + (centre - zero) * np.exp(np.clip(move, -200, 200))

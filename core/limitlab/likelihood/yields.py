@@ -9,7 +9,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from limitlab.arrays import Array, Index
 from limitlab.caching import cached_property
@@ -27,23 +26,26 @@ CURVES: dict[type, Callable[[Any], Curve]] = {
 }
 
 
-def summing(index: ArrayLike, size: int) -> Callable[[Array], Array]:
+def multiplying(
+    rows: Index, columns: Index, entries: Array, shape: tuple[int, int]
+) -> Callable[[Array], Array]:
+    """A function that multiplies points, one to a row, by the matrix with these entries."""
+    if shape[0] * shape[1] <= max(20_000, 25 * len(entries)):
+        dense = np.zeros(shape)
+        dense[rows, columns] = entries
+        return lambda values: values @ dense
+    from scipy import sparse  # Only large models pay for the import.
+
+    matrix = sparse.csr_array((entries, (columns, rows)), shape=shape[::-1])
+    return lambda values: (matrix @ values.T).T
+
+
+def summing(index: Index, size: int) -> Callable[[Array], Array]:
     """A function that adds entry i of each row into entry index[i] of a row of `size`."""
-    index = np.asarray(index, dtype=np.intp)
-    if len(index) == size and (index == np.arange(size)).all():
+    places = np.arange(len(index))
+    if len(index) == size and (index == places).all():
         return lambda values: values
-    if len(index) * size <= 20_000:
-        matrix = (index[:, None] == np.arange(size)).astype(float)
-        return lambda values: values @ matrix
-    order = np.argsort(index, kind="stable")
-    targets, starts = np.unique(index[order], return_index=True)
-
-    def add(values: Array) -> Array:
-        result = np.zeros((len(values), size))
-        result[:, targets] = np.add.reduceat(values[:, order], starts, axis=1)
-        return result
-
-    return add
+    return multiplying(places, index, np.ones(len(index)), (len(index), size))
 
 
 class Group(NamedTuple):
@@ -82,17 +84,18 @@ class Yields:
         self.slot_channel = self.channel[self.column]
 
         # Symmetric log-normals, by far the most common effects, are one matrix product.
-        self.exponents = np.zeros((self.n_parameters, n_columns))
+        self._slot_exponents = np.zeros(len(places))
         # One plain factor θ per column skips the logarithm, so that b̂ = m/τ to the last digit.
         plain = {j: k for k, j, response in reversed(model.links) if response == Power()}
         members: dict[tuple[type, bool], list[Any]] = {}
         for k, j, response in model.links:
             if isinstance(response, Exponential) and response.down is None:
-                self.exponents[k, j] = math.log(response.up)
+                self._slot_exponents[slot_of[j, k]] = math.log(response.up)
             else:
                 key = type(response), isinstance(response, Power) and plain.get(j) == k
                 members.setdefault(key, []).append((slot_of[j, k], response))
-        self._slot_exponents = self.exponents[self.parameter, self.column]
+        shape = self.n_parameters, n_columns
+        self._log_normals = multiplying(self.parameter, self.column, self._slot_exponents, shape)
         groups = {}
         for (kind, is_plain), found in members.items():
             slots = np.array([slot for slot, _ in found], dtype=np.intp)
@@ -104,20 +107,20 @@ class Yields:
 
     def value(self, theta: Array, rates: Array) -> Array:
         """The yield of every column, with μ = 1."""
-        log_factor = theta @ self.exponents
+        log_factor = self._log_normals(theta)
         for group in self.factors:
             if group is not self._plain:
-                log_factor += group.to_columns(group.curve(theta[:, group.parameters])[0])
+                log_factor += group.to_columns(next(group.curve(theta[:, group.parameters])))
         factor = np.exp(log_factor)
         if plain := self._plain:
             factor[:, self.column[plain.slots]] *= np.maximum(theta[:, plain.parameters], 0)
         if shifts := self.shifts:
-            rates = rates + shifts.to_columns(shifts.curve(theta[:, shifts.parameters])[0])
+            rates = rates + shifts.to_columns(next(shifts.curve(theta[:, shifts.parameters])))
         return np.asarray(rates * factor)
 
     def expand(self, theta: Array, rates: Array, strength: Array) -> Expansion:
         """Yields and derivatives, with each column multiplied by its `strength` (μ or 1)."""
-        log_factor = theta @ self.exponents
+        log_factor = self._log_normals(theta)
         slope = np.repeat(self._slot_exponents[None], len(theta), axis=0)
         bend = slope * slope
         for curve, slots, parameters, to_columns in self.factors:
@@ -154,7 +157,9 @@ class Yields:
             if expansion.shift_slope is not None:
                 cross += (weights * expansion.log_slope)[:, a] * expansion.shift_slope[:, b]
             terms = np.concatenate([terms, cross], axis=1)
-        return to_matrix(terms).reshape(-1, self.n_parameters, self.n_parameters)
+        return np.ascontiguousarray(to_matrix(terms)).reshape(
+            -1, self.n_parameters, self.n_parameters
+        )
 
     def curvature_operator(self, expansion: Expansion, weights: Array) -> Callable[[Array], Array]:
         """A function that multiplies a vector by `curvature`, without forming the matrix."""

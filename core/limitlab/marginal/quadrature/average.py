@@ -21,20 +21,25 @@ def ladder(depth: float) -> Array:
 
 
 def average(
-    prior: Peak, integrand: Integrand, edges: Callable[[Index], Array], depth: float
+    prior: Peak, integrand: Integrand, edges: Callable[[Index], Array], counts: Array, depth: float
 ) -> list[Array]:
     """∫ prior·exp(function) du for each row of the prior, down to `depth` e-folds below its peak.
 
+    The functions are Poisson terms or tails at `counts`, so they are smooth over 1/√count in u.
     One trapezoid rule does for most rows. The rest get Gauss rules between the prior's edges and
     the function's own, which `edges(rows)` gives.
     """
     low, high = prior.window(np.full((1, 1), depth))
-    nodes, matrix = trapezoid(int(7 * np.sqrt(depth)))
+    needed = 2 * (high - low)[:, 0] * np.sqrt(counts + 1)
+    size = int(max(7 * np.sqrt(depth), needed.max(initial=0, where=needed < 110)))
+    nodes, matrix = trapezoid(size)
     u, rows = low + (high - low) * nodes, np.arange(len(low))
     log_prior = prior.log(u)
     sums = [np.exp(log_prior + log) @ matrix for log in integrand(u, rows)]
-    results = [total[:, 0] * ((high - low)[:, 0] / (len(nodes) - 1)) for total in sums]
-    hard = ~np.all([is_resolved(total, -9e-6) for total in sums], axis=0)
+    results = [total[:, 0] * ((high - low)[:, 0] / (size - 1)) for total in sums]
+    # A step finer than the nodes leaves an error as large as its Fourier term, not its square.
+    allowed = np.where(needed < size + 1, 1e-4, 1e-8)
+    hard = ~np.all([is_resolved(total, allowed) for total in sums], axis=0)
     if not hard.any():
         return results
 

@@ -25,6 +25,11 @@ from limitlab.model.counting import Shape
 USUAL_DEPTH = 80.0
 
 
+def quantile_level(sigmas: Array, counts: Array | float) -> Array:
+    """Φ(sigma), less a hair: for τ = 1, P(N ≤ m) is exactly a half, and rounding must not decide."""
+    return np.asarray(special.ndtr(sigmas) - 1e-9 / (1 + np.sqrt(counts)))
+
+
 @dataclass(frozen=True)
 class Background:
     """Backgrounds `scale`·f, one per row, where f follows `prior` or is 1. `scale` is a column."""
@@ -87,7 +92,7 @@ class Background:
 
         if self.prior is None:
             return [np.exp(log[:, 0]) for log in logs(np.zeros_like(n), np.arange(len(n)))]
-        return average(self.prior, logs, edges, DEPTH)
+        return average(self.prior, logs, edges, n[:, 0], DEPTH)
 
     def count_quantile(self, sigmas: Array) -> Array:
         """For each row, the least count whose distribution function reaches Φ(sigma)."""
@@ -98,9 +103,7 @@ class Background:
         )
         n = np.maximum(np.round(middle + np.sign(sigmas) * reach), 0)
         below, above = np.full_like(n, -1.0), np.full_like(n, np.inf)
-        target, rows = special.ndtr(sigmas), np.arange(len(n))
-        # P(N ≤ m) is exactly a half for τ = 1, and rounding must not decide that tie.
-        target -= 1e-9 / (1 + np.sqrt(middle))
+        target, rows = quantile_level(sigmas, middle), np.arange(len(n))
         while len(rows):
             here, goal = n[rows], target[rows]
             total, single = self.take(rows)._at_most(here)

@@ -4,13 +4,14 @@ import numpy as np
 
 from limitlab.arrays import Array
 from limitlab.likelihood import poisson
-from limitlab.marginal.quadrature.background import Background
+from limitlab.marginal.quadrature.background import Background, quantile_level
 from limitlab.marginal.quadrature.overlap import DEPTH
 from limitlab.marginal.quadrature.peaks import Factor, mean_window
 from limitlab.marginal.quadrature.tail import Tail
 
 # Up to here, convolving the signal's and the background's counts is the quicker way.
 MAX_CONVOLVED = 600
+MAX_SUMMED = 200
 
 
 def _given_signal(background: Background, counts: Array, x: Array | float) -> Array:
@@ -32,6 +33,15 @@ def probability(background: Background, signal: Factor | None, x: float, counts:
     rows, first = np.arange(len(counts)), np.zeros(len(counts), dtype=np.intp)
     tail = Tail(background.take(first), counts, DEPTH)
     return tail.density(np.full(len(counts), x), rows, signal.take(first))
+
+
+def quantiles(background: Background, sigmas: Array) -> Array:
+    """`Background.count_quantile` for one experiment, by a plain sum where the counts are low."""
+    if (most := likely_range(background, None, 0.0)[1]) <= MAX_SUMMED:
+        total = np.exp(_given_signal(background, np.arange(most + 1), 0.0)).cumsum()
+        if (found := total.searchsorted(quantile_level(sigmas, most))).max() <= most:
+            return np.asarray(found, dtype=float)
+    return background.take(np.zeros(len(sigmas), dtype=np.intp)).count_quantile(sigmas)
 
 
 def likely_range(background: Background, signal: Factor | None, x: float) -> tuple[float, float]:

@@ -53,9 +53,9 @@ def trapezoid(size: int) -> tuple[Array, Array]:
     return np.linspace(0, 1, size), np.column_stack([np.ones(size), np.cos(phase), np.sin(phase)])
 
 
-def is_resolved(sums: Array, noise: Array | float = 0.0) -> Mask:
-    """Whether the Fourier term is small. The rule's own error is below the square of its share."""
-    return np.asarray(np.hypot(sums[:, 1], sums[:, 2]) <= (1e-5 + noise) * sums[:, 0])
+def is_resolved(sums: Array, allowed: Array) -> Mask:
+    """Whether the Fourier term's share is small. For a smooth function the error is its square."""
+    return np.asarray(np.hypot(sums[:, 1], sums[:, 2]) <= allowed * sums[:, 0])
 
 
 def log_overlap(first: Peak, second: Peak) -> Array:
@@ -74,7 +74,7 @@ def log_overlap(first: Peak, second: Peak) -> Array:
         sums = np.exp(log) @ matrix
         step = (high - low) / (size - 1)
         result[rows] = top + np.log(sums[:, 0] * step[:, 0])
-        again = ~is_resolved(sums, 1e-14 * np.abs(top)) & (step[:, 0] > 1e-14)
+        again = ~is_resolved(sums, 3e-5 + 1e-14 * np.abs(top)) & (step[:, 0] > 1e-14)
         if size > 5000 or not again.any():
             return result
         kept = log[again] > -DEPTH

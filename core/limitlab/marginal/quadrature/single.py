@@ -10,6 +10,7 @@ from limitlab.caching import cached_property
 from limitlab.errors import NoAnswerError
 from limitlab.marginal.interface import BAND_SIGMAS, Estimate
 from limitlab.marginal.quadrature.background import Background
+from limitlab.marginal.quadrature.counts import quantiles
 from limitlab.marginal.quadrature.improper import MAX_CUT_DEPENDENCE, cut_posterior
 from limitlab.marginal.quadrature.peaks import Factor, TruncatedNormal, factor_prior
 from limitlab.marginal.quadrature.tail import LIMIT_DEPTH, Tail, depth_for
@@ -84,8 +85,7 @@ class CountingHybrid:
 
     @cached_property
     def expected_counts(self) -> Array:
-        sigmas = np.array(BAND_SIGMAS, dtype=float)
-        return self.tables.background.take(_same(sigmas)).count_quantile(sigmas)
+        return quantiles(self.tables.background, np.array(BAND_SIGMAS, dtype=float))
 
     @cached_property
     def _band(self) -> tuple[Tail, Index]:

@@ -35,7 +35,7 @@ class Tail:
     """
 
     def __init__(self, background: Background, n: Array, depth: float = LIMIT_DEPTH) -> None:
-        self.depth, n = depth, n[:, None]
+        self.depth, self.n, n = depth, n, n[:, None]
         deficit = n < background.window(np.zeros((1, 1)))[0]
         strain = np.where(deficit, background.tension(n), 0.0)
         background = background.reaching(strain + depth + DEPTH)
@@ -105,7 +105,7 @@ class Tail:
             found = self._read(x[some, None] * np.exp(u), rows[some], density=slope)
             return [found[0], found[1] + u] if slope else found
 
-        return average(signal, logs, partial(self._edges, x, rows), self.depth)
+        return average(signal, logs, partial(self._edges, x, rows), self.n[rows], self.depth)
 
     def density(self, x: Array, rows: Index, signal: Factor) -> Array:
         """E[p(x·f)], which is the probability of each row's count."""
@@ -113,7 +113,7 @@ class Tail:
         def logs(u: Array, some: Index) -> list[Array]:
             return self._read(x[some, None] * np.exp(u), rows[some], density=True)[1:]
 
-        relative = average(signal, logs, partial(self._edges, x, rows), self.depth)[0]
+        relative = average(signal, logs, partial(self._edges, x, rows), self.n[rows], self.depth)[0]
         return np.asarray(relative * np.exp(self.log_clb[rows]))
 
     def solve(self, level: Array, rows: Index, signal: Factor | None) -> Array:
@@ -125,7 +125,10 @@ class Tail:
             tail = np.maximum(tail, 1e-300)
             return target[some] - np.log(tail), slope / tail
 
-        return solve_increasing(gap, self._guess(np.minimum(target, -0.5), rows), tolerance=3e-7)
+        # Newton's last error grows with how narrow the distribution is for its distance from 0.
+        guess = self._guess(np.minimum(target, -0.5), rows)
+        tolerance = 2e-5 * np.sqrt(min((self.span[rows] / guess).min(), 4.0))
+        return solve_increasing(gap, guess, tolerance=tolerance)
 
     def _guess(self, target: Array, rows: Index) -> Array:
         """Where ln T itself reaches `target`, by interpolation between the cells."""
