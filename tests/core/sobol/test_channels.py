@@ -160,3 +160,28 @@ def test_order_changes_nothing_beyond_the_error(case, method):
     first, second = method(model), method(ll.Model(turned, model.nuisances[::-1]))
     assert first.error < 3e-3 * first.observed
     assert abs(first.observed - second.observed) < 3 * math.hypot(first.error, second.error)
+
+
+@pytest.mark.parametrize(
+    ("s", "b", "n"),
+    [
+        ((1, 200), (0.1, 1e6), (1, 1e6)),
+        ((1, 2), (800, 500), (0, 1)),
+        ((1, 2), (1, 5), (1e9, 2e9)),
+        ((1e-20, 2e-20), (1, 5), (2, 4)),
+        ((1, 2), (0, 0), (3, 1)),
+    ],
+    ids=["low and high counts", "deep deficit", "vast excess", "tiny signal", "no background"],
+)
+def test_extreme_models_give_sound_curves_and_bands(s, b, n):
+    result = ll.hybrid_cls(channels(s, b, n, [ll.nuisance("x", {"b": 1.2, "s": 1.1})]))
+    curve = result.cls(result.observed * np.array([0, 1, 1e3, 1e100]))
+    assert curve == pytest.approx([1, 0.05, 0, 0], abs=5e-4)
+    assert result.expected[0] > 0
+    assert sorted(result.expected) == list(result.expected)
+
+
+def test_free_parameter_without_an_effect_changes_nothing():
+    model = channels(*TWO, [ll.Nuisance("idle", [], ll.Free())])
+    for method in ll.hybrid_cls, ll.bayesian:
+        assert_within_error(method(model), method(channels(*TWO)).observed, 1e-3)

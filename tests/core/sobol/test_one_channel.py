@@ -178,6 +178,13 @@ def test_improper_posteriors_are_refused(nuisances, remedy):
         ll.bayesian(two_backgrounds(4, nuisances))
 
 
+@pytest.mark.parametrize("width", [0.26, 0.9])
+def test_improper_posterior_is_refused_at_large_counts(width):
+    model = ll.counting(n=1.6e6, b=1.5e6, sigma_b=0.08, sigma_s=width, constraint="normal")
+    with pytest.raises(ll.NoAnswerError, match="improper"):
+        sobol.posterior(model, "mu")
+
+
 def test_vanishing_signal_has_a_posterior_flat_in_the_yield():
     model = two_backgrounds(4, [ll.nuisance("x", {"s": ll.Linear(1.3), "a": 1.2})])
     x, _, weights = square((-1 / 0.3, 8), (0, 1))

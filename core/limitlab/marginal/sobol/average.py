@@ -77,7 +77,7 @@ class Averager:
         log_tail = event.log_tail(means)
         share = cloud.log_weight + tied + log_tail
         factor, error = 1.0, 0.0
-        if np.isfinite(share.max()):
+        if share.max() > -1e8:
             factor, error = correction(event, means, share, log_tail, size)
         logs = log_means(share) + math.log(factor)
         if decided is not None:
@@ -102,7 +102,7 @@ class Averager:
     @cached_property
     def _axes(self) -> Array:
         space = self.space
-        mu = space.guess[0] + space.guess[1]
+        mu = space.scale
         means = mu * space.signal + space.background
         weights = self.statistic.weights(np.array([mu]))[0]
         shares = self.groups @ np.append(weights, 1.0)[: self.groups.shape[1]] * means

@@ -57,7 +57,8 @@ class SobolHybrid:
     def clsb(self, mu: Array) -> Array:
         if self.averager.is_single:
             return self.cls(mu) * math.exp(self.log_clb())
-        return sketch(lambda x: self.averager.exact(self._event(x), x, x, SIZE // 4).log, mu, 2e-3)
+        exact, scale = self.averager.exact, self.space.scale
+        return sketch(lambda x: exact(self._event(x), x, x, SIZE // 4).log, mu, scale, 2e-3)
 
     def limit(self, alpha: float) -> Estimate:
         return self.observed.limit(alpha, self.space.goal)
@@ -72,7 +73,13 @@ class SobolHybrid:
         event = self._event(1.0, upper=True)
         if (event.counts[self.averager.prior(SIZE).background.max(axis=0) == 0] > 0).any():
             return -math.inf
-        return min(self.averager.exact(event, 1.0, 0.0, 4 * SIZE).log, 0.0)
+        log = self.averager.exact(event, 1.0, 0.0, 4 * SIZE).log
+        if log < -0.01 or not event.threshold:
+            return log * bool(event.counts.any())
+        # Near 1, the other tail is known better.
+        below = event.counts - 1 if self.averager.is_single else event.counts * (1 - 1e-9)
+        other = self.averager.exact(Event(event.weights, below), 1.0, 0.0, SIZE).log
+        return math.log1p(-math.exp(other)) if other < -1 else min(log, 0.0)
 
     def _event(self, mu: float, upper: bool = False) -> Event:
         counts = self.counts.copy()

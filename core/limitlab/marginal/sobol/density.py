@@ -32,8 +32,9 @@ class SobolPosterior:
         self.peaks = self._survey(best, width)
         y, heights = self._heights(self.peaks)
         core = np.exp(y[heights > heights.max() - 2].max())
-        self.cut = math.log(CUT * min(core, 1e3 * (best + 2 * width)))
-        if heights[-1] < heights.max() - DEPTH:
+        self.cut = math.log(CUT * min(core, 1e3 * self.space.scale))
+        # A tail that still falls as a power of μ is proper, and needs no cut.
+        if np.diff(np.interp([self.cut, self.cut + 4], y, heights))[0] < -2:
             self.cut = math.inf
         self.table = self._refine(0.05, max(space.goal, 1e-3) if space.dimensions else 0.0)[1]
 
@@ -52,7 +53,7 @@ class SobolPosterior:
         peaks, most = self.peaks, max(self.space.max_size // (1 if goal < 5e-4 else 4), SIZE)
         size, goal, splits = SIZE, goal if self.space.dimensions else 1e-6, 0
         while True:
-            y, logs = self._logs(peaks, size, 5 - math.log(alpha))
+            y, logs = self._logs(peaks, size, -math.log(5 * goal * alpha))
             table, lower = Table(y, logs, self.cut), Table(y, logs, self.cut, degree=4)
             at = np.array([table.quantile(alpha)])
             mu = math.exp(at[0]) - self.offset
@@ -71,16 +72,17 @@ class SobolPosterior:
             split = -np.diff(table.tails[starts, 0], append=0) > (0.1 if goal < 5e-4 else 0.35)
             if joins > max(goal * mu, noise) / 2:
                 split |= shifts > shifts.max() / 3
-            if split.any() and splits < 10:
+            if split.any() and splits < 10 and len(peaks) < MAX_NODES:
                 worst = np.flatnonzero(split)
                 peaks, splits = self._add(peaks, (y[worst] + y[worst + 1]) / 2), splits + 1
-            elif math.hypot(noise, joins) < goal * mu:
+            elif math.hypot(noise, max(joins, goal * mu / 3)) < goal * mu:
                 break
             elif size < most and noise > goal * mu / 2:
                 size = min(size * (4 if noise > 1.7 * goal * mu else 2), most)
             else:
                 break
-        return Estimate(mu, math.hypot(noise, joins, beyond, 1e-9 * mu)), table
+        # The nodes were chosen to meet the goal, and cannot vouch for much better.
+        return Estimate(mu, math.hypot(noise, max(joins, goal * mu / 3), beyond)), table
 
     def _beyond_cut(self, y: Array, logs: Array, alpha: float, mu: float) -> float:
         """What the posterior beyond the cut adds to the limit `mu`, which must be little."""
@@ -126,7 +128,7 @@ class SobolPosterior:
             rough = (jump > 1) | (np.diff(y) > 0.6 + matters / 4)
             rough[max(top - 1, 0) : top + 1] = rough[max(top - 1, 0) : top + 1].any()
             new = ((y[1:] + y[:-1]) / 2)[rough & (matters < DEPTH) & (np.diff(y) > 1e-9)]
-            if depth[-1] < DEPTH and (room := math.log(FAR * (best + 2 * width)) - y[-1]) > 1e-6:
+            if depth[-1] < DEPTH and (room := math.log(FAR * self.space.scale) - y[-1]) > 1e-6:
                 new = np.append(new, y[-1] + min(0.5 + depth[-1] / 5 * (y[-1] - y[top] > 3), room))
             if not len(new):
                 break

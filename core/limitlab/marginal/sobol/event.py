@@ -76,7 +76,7 @@ class Event(NamedTuple):
             miss, slope = np.log(first / t), np.maximum(now @ w**2 / first, w.min())
             tilt[active] = np.maximum(tilt[active] + miss / slope, least)
             tilted[active] = now = means[active] * np.exp(-tilt[active, None] * w)
-            going = (np.abs(miss) > 0.03) & (tilt[active] > least)
+            going = (miss > 0.03) | ((miss < -0.03) & (tilt[active] > least))
             if not going.any():
                 break
             active, now = active[going], now[going]

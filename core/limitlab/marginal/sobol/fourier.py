@@ -59,7 +59,7 @@ def _ratios(
 
     # Blurring puts only half of the observed outcome in the tail.
     counts = event.counts[: len(w)]
-    atom = np.exp(poisson.log_pmf(counts.round(), means).sum(axis=1) - log_tail)
+    atom = np.exp(np.minimum(poisson.log_pmf(counts.round(), means).sum(axis=1) - log_tail, 3))
     ratios += atom / 2 * (not (counts % 1).any())
     # Nearly equal weights bunch other outcomes at the threshold, on sides that the blur hides.
     density = np.abs(waves.real @ windows).mean(axis=0)

@@ -89,11 +89,12 @@ class MarginalLikelihood:
         """Points with heavier tails than the normal's on the axes that matter, and ln density."""
         normal = normal_points(self.space.dimensions, size)
         points, log_slope = heavier(normal)
-        return points @ self._axes, np.asarray(-np.vecdot(normal, normal) / 2 - log_slope)
+        log_density = -np.einsum("pk,pk->p", normal, normal) / 2 - log_slope
+        return points @ self._axes, log_density
 
     @cached_property
     def _axes(self) -> Array:
-        return self.space.axes(sum(self.space.guess), np.diag(np.sqrt(self.space.counts + 1)))
+        return self.space.axes(self.space.scale, np.diag(np.sqrt(self.space.counts + 1)))
 
 
 def _settle(
@@ -113,4 +114,4 @@ def _settle(
         shift[active] -= step / np.maximum(np.abs(step).max(axis=1, keepdims=True), 1)
         if not len(active := active[np.vecdot(step, pull) > 1]):
             break
-    return shift, np.linalg.cholesky(precision)
+    return shift, np.asarray(np.linalg.cholesky(precision), dtype=float)

@@ -24,7 +24,10 @@ class Priors:
         self.low, self.high = low, high = likelihood.low, likelihood.high
         self.gamma = np.flatnonzero(likelihood.is_poisson)
         self.uniform = np.flatnonzero([isinstance(c, Uniform) for c in constraints])
-        self.free = np.flatnonzero([isinstance(c, Free) for c in constraints])
+        acting = {k for k, _, _ in likelihood.model.links}
+        self.free = np.flatnonzero(
+            [isinstance(c, Free) and k in acting for k, c in enumerate(constraints)]
+        )
         self.start = np.where(likelihood.nominal > 0, likelihood.nominal, 1.0)[self.free]
         normals = [c if isinstance(c, Normal) else Normal() for c in constraints]
         table = [(c.mean, c.sigma, c.sigma_down or c.sigma) for c in normals]

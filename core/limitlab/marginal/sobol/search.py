@@ -8,6 +8,9 @@ import numpy as np
 from limitlab.arrays import Array
 from limitlab.errors import NoAnswerError
 
+# ln of a probability that rounds to 0, and the largest μ in units of a typical limit.
+ZERO, REACH = -800.0, 1e15
+
 
 def crossing(
     log_curve: Callable[[float], float], alpha: float, start: float, width: float
@@ -24,7 +27,7 @@ def crossing(
         return seen[-1][1]
 
     low, high, mu, slope, stride = 0.0, math.inf, start, 0.6 / width, width
-    while len(seen) < 200 and mu < 1e15 * start:
+    while len(seen) < 200 and mu < REACH * start:
         miss, (before, missed) = miss_at(mu), seen[-2] if len(seen) > 1 else (0.0, math.inf)
         low, high = (mu, high) if miss < 0 else (low, mu)
         if rising := (secant := (miss - missed) / (mu - before)) > 0:
@@ -46,17 +49,23 @@ def crossing(
     )
 
 
-def sketch(log_curve: Callable[[float], float], mu: Array, tolerance: float) -> Array:
+def sketch(log_curve: Callable[[float], float], mu: Array, scale: float, tolerance: float) -> Array:
     """A probability at every μ, interpolated wherever that is seen to be within `tolerance`."""
     from scipy.interpolate import Akima1DInterpolator  # slow to import
 
-    grid, back = np.unique(mu, return_inverse=True)
+    grid, back = np.unique(np.minimum(mu, REACH * scale), return_inverse=True)
+    # On this axis, a grid that spans many decades is as tame as an even one.
+    axis, end = np.arcsinh(grid / (3 * scale)), math.inf
     values, known = np.zeros(len(grid)), np.zeros(len(grid), dtype=bool)
     new = np.unique(
         np.linspace(0, len(grid) - 1, min(len(grid), 5 if tolerance > 5e-3 else 9)).astype(np.intp)
     )
     while len(new):
-        found = np.array([max(log_curve(x), -1e4) for x in grid[new]])
+        found = np.full(len(new), ZERO)
+        for i, x in enumerate(grid[new]):
+            if x < end:
+                found[i] = max(log_curve(x), ZERO)
+                end = x if found[i] == ZERO else end
         # Far below any usable α, ln of the curve need only be right in proportion.
         wrong = np.abs(found - values[new]) > tolerance * np.maximum(1, (found / 4) ** 4)
         doubtful = new[wrong] if known.any() else new
@@ -64,7 +73,8 @@ def sketch(log_curve: Callable[[float], float], mu: Array, tolerance: float) -> 
         if known.all():
             break
         nodes = np.flatnonzero(known)
-        values = Akima1DInterpolator(grid[nodes], values[nodes], method="makima")(grid)
+        curve = Akima1DInterpolator(axis[nodes], values[nodes], method="makima")
+        values[~known] = curve(axis[~known])
         touched = np.isin(nodes[1:], doubtful) | np.isin(nodes[:-1], doubtful)
         new = ((nodes[1:] + nodes[:-1]) // 2)[touched & (np.diff(nodes) > 1)]
     return np.asarray(np.exp(np.minimum(values, 0.0))[back])

@@ -29,7 +29,8 @@ class Observed:
     def curve(self, mu: Array, quick: bool = False) -> Array:
         """CLs at each μ."""
         size, tolerance = (SIZE // 2, 3e-2) if quick else (SIZE, 3e-3)
-        return sketch(lambda x: _log_ratio(self._pair(x, size)) if x else 0.0, mu, tolerance)
+        scale = self.averager.space.scale
+        return sketch(lambda x: _log_ratio(self._pair(x, size)) if x else 0.0, mu, scale, tolerance)
 
     def limit(self, alpha: float, goal: float) -> Estimate:
         """The largest μ with CLs ≥ α, with more points until the relative error is below `goal`."""
@@ -63,9 +64,9 @@ class Observed:
             miss, noise = _log_ratio(pair) - math.log(alpha), ratio_error(above.logs, below.logs)
             bias = max(above.bias, below.bias)
             mu = max(mu - miss / slope, mu / 2)
-            if abs(miss) < max(10 * noise, 10 * bias, 1e-3):
+            if abs(miss) < max(3 * noise, 3 * bias, 1e-3):
                 break
-        return mu, noise / -slope, math.hypot(bias, 0.05 * miss) / -slope
+        return mu, noise / -slope, math.hypot(bias, 0.2 * miss) / -slope
 
     def _scan(
         self, mu: float, slope: float, alpha: float, size: int
@@ -227,10 +228,10 @@ def quantile(weights: Array, means: Array, share: Array, level: float) -> float:
     def miss(threshold: float) -> float:
         return float(share @ np.exp(Event(weights, threshold * shape).log_tail(means)) - level)
 
-    # Of the points, at most the share `level` may lie below the lower end, and likewise above.
+    # Every point's own quantile lies between these ends, and so does that of their mixture.
     z = special.ndtri(level)
-    low, high = np.quantile(centres + z * noise, [0.0, 1.0])
-    low, high = max(low - 1 - noise.min(), 0.0), high + 4 + noise.max()
+    low = max((centres + (z - 1) * noise).min() - 1, 0.0)
+    high = (centres + (z + 1) * noise).max() + 4
     if miss(low) >= 0:
         return float(low)
     return float(optimize.brentq(miss, low, high, xtol=1e-3 * np.median(noise) + 1e-6))

@@ -29,7 +29,7 @@ class CountTail:
     def curve(self, mu: Array, quick: bool = False) -> Array:
         """The ratio at each μ."""
         size, tolerance = (SIZE // 4, 1e-2) if quick else (SIZE, 5e-4)
-        return sketch(lambda x: self._log_ratio(x, size), mu, tolerance)
+        return sketch(lambda x: self._log_ratio(x, size), mu, self.averager.space.scale, tolerance)
 
     def limit(self, alpha: float, goal: float) -> Estimate:
         """Where the ratio is α, with more points until the relative error is below `goal`."""
@@ -48,11 +48,11 @@ class CountTail:
                 slope = min(max(secant, 3 * slope), slope / 3)
             step = max(-miss / slope, -mu / 2)
             last, mu = (mu, miss), mu + step
-            # The step trusts a slope that is good to a few percent.
-            error = math.hypot(noise / slope, 0.05 * step, 1e-9 * mu)
+            # The step trusts a slope from fewer points.
+            error = math.hypot(noise / slope, 0.3 * step, 1e-9 * mu)
             if error < goal * mu:
                 break
-            if abs(0.05 * miss) < noise:
+            if abs(0.3 * miss) < noise:
                 if size >= space.max_size:
                     break
                 size, last = size * (4 if error > 2 * goal * mu else 2), None

@@ -95,6 +95,11 @@ class Space:
         precision = weights @ signal
         return max(float(weights @ excess / precision), 0.0), float(precision**-0.5)
 
+    @property
+    def scale(self) -> float:
+        """Roughly the limit."""
+        return self.guess[0] + 2 * self.guess[1]
+
     def axes(self, mu: float, mixing: Array) -> Array:
         """Orthonormal rows, in falling order of their effect on `mixing` @ ln(means).
 
