@@ -185,3 +185,16 @@ def test_free_parameter_without_an_effect_changes_nothing():
     model = channels(*TWO, [ll.Nuisance("idle", [], ll.Free())])
     for method in ll.hybrid_cls, ll.bayesian:
         assert_within_error(method(model), method(channels(*TWO)).observed, 1e-3)
+
+
+def test_bands_with_a_rare_heavy_channel_beside_a_busy_one():
+    s, b = np.array([1, 10]), np.array([0.1, 3000])
+    result, heavy = ll.hybrid_cls(channels(s, b, (0, 3000))), np.arange(30)
+    busy = np.arange(2500, 3500)
+    null = np.outer(stats.poisson.pmf(heavy, b[0]), stats.poisson.pmf(busy, b[1])).ravel()
+    for mu, level in zip(result.expected, LEVELS, strict=True):
+        w, means = np.log1p(mu * s / b), mu * s + b
+        order = np.argsort(np.add.outer(w[0] * heavy, w[1] * busy).ravel())
+        tail = order[: np.searchsorted(null[order].cumsum(), level) + 1]
+        signal = np.outer(stats.poisson.pmf(heavy, means[0]), stats.poisson.pmf(busy, means[1]))
+        assert signal.ravel()[tail].sum() / null[tail].sum() == pytest.approx(0.05, rel=0.03)

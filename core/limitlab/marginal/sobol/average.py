@@ -1,7 +1,7 @@
 """Tail probabilities averaged over the priors, by whichever rule suits the counts."""
 
 import math
-from functools import cached_property, lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -35,18 +35,23 @@ class Averager:
         self.space = space
         self.statistic = Statistic(space.signal, space.background)
         self.groups = self.statistic.groups
+        self.signal, self.background = space.signal @ self.groups, space.background @ self.groups
         self.is_single = self.groups.shape[1] == 1
         self._sampler = lru_cache(maxsize=64)(self._make_sampler)
         self._cloud = lru_cache(maxsize=4)(self._make_cloud)
         self.prior = lru_cache(maxsize=2)(self._make_prior)
+        self._axes = cache(self._make_axes)
         self._points = lru_cache(maxsize=2)(self._make_points)
 
     def cloud(self, event: Event, mu: float, strength: float, size: int) -> Cloud:
         """Points for a test of `mu`, when the true signal strength is `strength` (`mu` or 0)."""
         if not self.space.dimensions:
             return self.prior(1)
-        # One cloud serves all the μ that counting alone could not tell apart.
-        cell = self.space.unit
+        # One cloud serves all the μ that counting alone could not tell apart, which are fewer
+        # after a deficit.
+        counts = event.counts + 1
+        deficit = self.signal @ (1 - counts / np.maximum(self.background, counts))
+        cell = float(1 / max(np.linalg.norm(self.signal / np.sqrt(counts)), deficit))
         anchor = (mu // cell + 0.5) * cell if strength or len(event.weights) > 1 else 0.0
         key = tuple(event.counts), event.upper, anchor, anchor if strength else 0.0
         return self._cloud(key, min(size, self.space.max_size))
@@ -55,8 +60,8 @@ class Averager:
         """Points spread as the priors are."""
         if not self.space.dimensions:
             return grouped(self.space.cloud(np.zeros((REPLICATES, 0))), self.groups)
-        points, across = self._points(min(size, self.space.max_size))
-        return grouped(self.space.cloud(across + points[:, :1] * self._axes[0]), self.groups)
+        points = normal_points(self.space.dimensions, min(size, self.space.max_size))
+        return grouped(self.space.cloud(points @ self._axes(0.0)), self.groups)
 
     def rough(self, event: Event, mu: float, strength: float, size: int, power: int = 0) -> Average:
         """The average of probability × signal^`power`: exact for one weight, else approximate."""
@@ -99,24 +104,23 @@ class Averager:
             rest = np.maximum(rest, log_means(cloud.log_weight + decided))
         return np.column_stack([table, rest])
 
-    @cached_property
-    def _axes(self) -> Array:
+    def _make_axes(self, strength: float) -> Array:
         space = self.space
-        mu = space.scale
-        means = mu * space.signal + space.background
-        weights = self.statistic.weights(np.array([mu]))[0]
+        means = strength * space.signal + space.background + TINY
+        weights = self.statistic.weights(np.array([space.scale]))[0]
         shares = self.groups @ np.append(weights, 1.0)[: self.groups.shape[1]] * means
-        return space.axes(mu, shares[None] / shares.sum())
+        return space.axes(strength, shares[None] / shares.sum())
 
     def _make_points(self, size: int) -> tuple[Array, Array]:
         points = normal_points(self.space.dimensions, size)
-        return points, points[:, 1:] @ self._axes[1:]
+        return points, points[:, 1:] @ self._axes(self.space.scale)[1:]
 
     def _make_sampler(
         self, counts: tuple[float, ...], upper: bool, mu: float, strength: float
     ) -> TailSampler:
         event = self.statistic.event(mu, np.array(counts), upper)
-        return TailSampler(self.space, self.groups, self._axes, event, strength)
+        axes = self._axes(self.space.scale)
+        return TailSampler(self.space, self.groups, axes, event, strength)
 
     def _make_cloud(self, key: tuple[tuple[float, ...], bool, float, float], size: int) -> Cloud:
         return self._sampler(*key).cloud(*self._points(size))

@@ -40,7 +40,8 @@ class _Posterior:
 
     @cached_property
     def density(self) -> SobolPosterior:
-        return SobolPosterior(self.space, self.flat_in == "yield")
+        goal = 1e-3 if self.count_tail else self.space.goal
+        return SobolPosterior(self.space, self.flat_in == "yield", goal)
 
     def pdf(self, mu: Array) -> Array:
         return self.density.pdf(mu)

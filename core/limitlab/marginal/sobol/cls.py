@@ -4,16 +4,14 @@ import math
 from functools import cached_property
 
 import numpy as np
-from scipy import special
 
 from limitlab.arrays import Array
 from limitlab.errors import NoAnswerError
-from limitlab.marginal.interface import BAND_SIGMAS, Estimate, Hybrid
+from limitlab.marginal.interface import Estimate, Hybrid
 from limitlab.marginal.sobol.average import Averager
 from limitlab.marginal.sobol.event import Event
-from limitlab.marginal.sobol.points import log_mean
 from limitlab.marginal.sobol.search import sketch
-from limitlab.marginal.sobol.several import Expected, Observed, quantile
+from limitlab.marginal.sobol.several import Observed
 from limitlab.marginal.sobol.single import SIZE, CountTail
 from limitlab.marginal.sobol.space import space_of
 from limitlab.model.model import Model
@@ -90,15 +88,6 @@ class SobolHybrid:
 
     @cached_property
     def _bands(self) -> list[CountTail | Observed]:
-        levels = special.ndtr(BAND_SIGMAS)
-        if not self.averager.is_single:
-            return [Expected(self.averager, level) for level in levels]
-        prior = self.averager.prior(2 * SIZE)
-        means = prior.means(0.0)
-        share = np.exp(prior.log_weight - log_mean(prior.log_weight)) / len(means)
-        counts = []
-        for level in levels:
-            n = round(quantile(np.ones(1), means, share, level))
-            below = share @ np.exp(Event(np.ones(1), np.array([n])).log_tail(means))
-            counts.append(n + (below < level))
-        return [CountTail(self.averager, float(n)) for n in counts]
+        from limitlab.marginal.sobol.bands import bands  # needs SciPy's slow-loading root finder
+
+        return bands(self.averager)

@@ -14,14 +14,17 @@ from limitlab.marginal.sobol.space import Space
 from limitlab.marginal.sobol.table import PARTS, Table
 
 SIZE, MAX_NODES = 128, 120
+# From this many points in a replicate on, a model of several channels settles for a fair error.
+DEAR, FAIR = 512, 2.5e-3
 # Nodes reach to where the density in ln μ has fallen by e^DEPTH, or to FAR times the core's end.
 DEPTH, CUT, FAR = 26.0, 1e6, 1e12
 
 
 class SobolPosterior:
-    """Any model's posterior."""
+    """Any model's posterior. `goal` is the relative error that a limit aims for."""
 
-    def __init__(self, space: Space, by_yield: bool) -> None:
+    def __init__(self, space: Space, by_yield: bool, goal: float) -> None:
+        self.goal = goal if space.dimensions else 1e-6
         self.space, self.marginal = space, MarginalLikelihood(space, by_yield)
         best, width = space.guess
         # ln(likelihood) is singular where a channel's mean would vanish; y puts that at −∞.
@@ -36,7 +39,7 @@ class SobolPosterior:
         # A tail that still falls as a power of μ is proper, and needs no cut.
         if np.diff(np.interp([self.cut, self.cut + 4], y, heights))[0] < -2:
             self.cut = math.inf
-        self.table = self._refine(0.05, max(space.goal, 1e-3) if space.dimensions else 0.0)[1]
+        self._usual, self.table = self._refine(0.05)
 
     def pdf(self, mu: Array) -> Array:
         density = self.table.density(np.log(mu + self.offset))[:, 0] / (mu + self.offset)
@@ -46,12 +49,12 @@ class SobolPosterior:
         return np.minimum(self.table.tail(np.log(mu + self.offset))[:, 0], 1.0)
 
     def limit(self, alpha: float) -> Estimate:
-        return self._refine(alpha, self.space.goal)[0]
+        return self._usual if math.isclose(alpha, 0.05) else self._refine(alpha)[0]
 
-    def _refine(self, alpha: float, goal: float) -> tuple[Estimate, Table]:
-        """Add nodes and points until the limit's relative error is below `goal`."""
-        peaks, most = self.peaks, max(self.space.max_size // (1 if goal < 5e-4 else 4), SIZE)
-        size, goal, splits = SIZE, goal if self.space.dimensions else 1e-6, 0
+    def _refine(self, alpha: float) -> tuple[Estimate, Table]:
+        """Add nodes and points until the limit is good enough."""
+        peaks, goal, size, splits = self.peaks, self.goal, SIZE, 0
+        most = max(self.space.max_size // (1 if goal < 5e-4 else 4), SIZE)
         while True:
             y, logs = self._logs(peaks, size, -math.log(5 * goal * alpha))
             table, lower = Table(y, logs, self.cut), Table(y, logs, self.cut, degree=4)
@@ -77,7 +80,7 @@ class SobolPosterior:
                 peaks, splits = self._add(peaks, (y[worst] + y[worst + 1]) / 2), splits + 1
             elif math.hypot(noise, max(joins, goal * mu / 3)) < goal * mu:
                 break
-            elif size < most and noise > goal * mu / 2:
+            elif size < most and noise > (goal / 2 if size < DEAR or goal < 5e-4 else FAIR) * mu:
                 size = min(size * (4 if noise > 1.7 * goal * mu else 2), most)
             else:
                 break

@@ -32,7 +32,7 @@ def crossing(
         low, high = (mu, high) if miss < 0 else (low, mu)
         if rising := (secant := (miss - missed) / (mu - before)) > 0:
             slope = max(secant, slope / 30)
-        if abs(miss) < 1e-2 or high - low < 1e-2 / slope:
+        if abs(miss) < 1e-2 or high - low < min(1e-2 / slope, low / 50):
             # The slope comes from a point beyond the reach of noise and jumps, but not far.
             if not (near := [point for point in seen if 0.04 < abs(point[1] - miss) < 0.25]):
                 near = [(mu + 0.1 / slope, miss_at(mu + 0.1 / slope))]

@@ -34,9 +34,10 @@ class CountTail:
     def limit(self, alpha: float, goal: float) -> Estimate:
         """Where the ratio is α, with more points until the relative error is below `goal`."""
         space = self.averager.space
-        signal, background = np.array([space.signal, space.background]) @ self.averager.groups[:, 0]
         width = space.guess[1]
-        excess = max(self.event.counts[0] - background, 0.0) / signal
+        excess = (
+            max(self.event.counts[0] - self.averager.background[0], 0.0) / self.averager.signal[0]
+        )
         start = excess + width * math.sqrt(-1.4 * math.log(alpha))
         mu, slope = crossing(lambda x: self._log_ratio(x, COARSE), alpha, start, width)
         size, last = SIZE, None

@@ -78,13 +78,6 @@ class Space:
         return np.fmax(np.fmin(means[:, :, 0], HUGE), TINY), slopes
 
     @cached_property
-    def unit(self) -> float:
-        """The change of μ that counting alone can tell, which is less after a deficit."""
-        deficit = 1 - (self.counts + 1) / np.maximum(self.background, self.counts + 1)
-        noise = np.linalg.norm(self.signal / np.sqrt(self.counts + 1))
-        return float(1 / max(noise, self.signal @ deficit))
-
-    @cached_property
     def guess(self) -> tuple[float, float]:
         """A best fit of μ ≥ 0 and its error, as if everything were normal and linear."""
         origin, noise = np.zeros((1, self.dimensions)), np.sqrt(self.counts + 1)
@@ -109,7 +102,7 @@ class Space:
         probes = normal_points(size, 1)[: max(min(REPLICATES, 2000 // (size + 1)), 2)]
         signal = self.slopes(probes[:1], np.ones(1), 0.0)[1][0]
         rows = (mixing @ self.slopes(probes, np.full(len(probes), mu))[1]).reshape(-1, size)
-        gram = rows.T @ rows / len(probes) + 0.01 * signal.T @ signal / len(signal)
+        gram = rows.T @ rows / len(probes) + 1e-3 * signal.T @ signal / len(signal)
         return np.asarray(np.linalg.eigh(gram)[1].T[::-1])
 
 
