@@ -1,0 +1,1 @@
+"""What a visitor takes away: figures, their data, and the lines that give the numbers."""
