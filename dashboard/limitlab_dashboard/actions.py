@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING
 
 from limitlab import data_model
 from limitlab.model.constraints import MAX_COUNT
+from limitlab_dashboard.export import dialog
+from limitlab_dashboard.lecture import buttons
+from limitlab_dashboard.live import model_buttons
 from limitlab_dashboard.plots.palette import theme
 from limitlab_dashboard.results.repeated import THROWS
 from limitlab_dashboard.state.table import DEFAULTS, FIELDS
@@ -39,7 +42,7 @@ def _draw(session: "Session", _: str) -> None:
 
 
 def _reset(session: "Session", _: str) -> None:
-    kept = ("view", "theme")
+    kept = ("view", "model", "off", "theme", "presenter", "enlarged", "controls")
     session.update(**{k: x for k, x in DEFAULTS.items() if FIELDS[k].shared and k not in kept})
 
 
@@ -54,6 +57,21 @@ def _switch_theme(session: "Session", _: str) -> None:
 _TABLE = (
     Action("draw", "Draw pseudo-data", "Draw new counts at random from the hypothesis", _draw),
     Action("throw", "Throw toys", "Draw ten times as many pseudo-experiments", _throw),
+    Action("preset", "Presets", "Load a ready-made experiment", buttons.choose_preset),
+    Action("pin", "Pin", "Keep the present curves as ghosts", buttons.pin_curves),
+    Action("repin", "Pin again", "Bring a pin back after reconnecting", buttons.pin_address),
+    Action("unpin", "Clear", "Take the ghosts away", buttons.clear_pins),
+    Action("enlarge", "Enlarge", "Give the page to one plot", buttons.enlarge),
+    Action("model_open", "Open file", "Open a model's file", model_buttons.open_file),
+    Action("model_refuse", "Refuse", "Say that a file is too large", model_buttons.refuse_file),
+    Action("model_example", "Example", "Open an example", model_buttons.open_example),
+    Action("model_from_explore", "From Explore", "Open its model", model_buttons.open_experiment),
+    Action("model_restore", "Restore", "Reopen the tab's model", model_buttons.restore),
+    Action("model_table", "Table", "Show one of the model's tables", model_buttons.show_table),
+    Action("model_edit", "Edit", "Change, add or remove a row", model_buttons.edit_table),
+    Action("model_switch", "Switch", "Turn a nuisance on or off", model_buttons.switch_nuisance),
+    Action("model_undo", "Undo", "Take back the last change", model_buttons.undo),
+    Action("model_download", "Download TOML", "Save the model", model_buttons.download),
     Action("reset", "Reset", "Return to the opening experiment", _reset),
     Action(
         "link",
@@ -63,6 +81,15 @@ _TABLE = (
         icon="M10 14a4 4 0 0 0 6 0l4-4a4 4 0 0 0-6-6l-1 1"
         "M14 10a4 4 0 0 0-6 0l-4 4a4 4 0 0 0 6 6l1-1",
     ),
+    Action(
+        "export",
+        "Export",
+        "Save the plots and their data, or copy the Python for these numbers",
+        dialog.offer,
+        header=True,
+        icon="M12 4v11M7.5 10.5 12 15l4.5-4.5M5 19.5h14",
+    ),
+    Action("save_plot", "Save", "Save a plot, or its data", dialog.save),
     Action(
         "theme",
         "Theme",

@@ -1,17 +1,18 @@
-// Keeps the address and the state the same. Each change of view is a step in the history.
+// Keeps the address and the state the same. Each change of place is a step in the history.
 
+const PLACE = ["view", "lesson", "step", "enlarged"]
 const REST_MS = 300  // of a slider. Safari refuses more than 100 changes of address in 30 s.
 
 export function setup(page) {
   if (!document.getElementById("limitlab")) return  // the address is a notebook's, not ours
   let wanted, written, timer
 
-  const view = (query) => new URLSearchParams(query).get("view")
+  const place = (query) => PLACE.map((name) => new URLSearchParams(query).get(name)).join()
 
   function write() {
     clearTimeout(timer)
     if (wanted == written) return
-    const moved = written != null && view(wanted) != view(written)
+    const moved = written != null && place(wanted) != place(written)
     history[moved ? "pushState" : "replaceState"](null, "", wanted)
     written = wanted
   }
@@ -23,7 +24,7 @@ export function setup(page) {
 
   page.on("address", (query) => {
     if (page.awaits("address") || query == wanted) return
-    if (view(query) != view(wanted)) write()
+    if (place(query) != place(wanted)) write()
     wanted = query
     clearTimeout(timer)
     if (page.lastKind == "slide") timer = setTimeout(write, REST_MS)

@@ -28,10 +28,13 @@ class Structure(NamedTuple):
     log_x: bool
     log_y: bool
     theme: str
+    zoom: float
 
     @classmethod
-    def of(cls, figure: Figure, theme: str) -> "Structure":
-        return cls(tuple(layer.look for layer in figure.layers), figure.x.log, figure.y.log, theme)
+    def of(cls, figure: Figure, theme: str, zoom: float) -> "Structure":
+        """`zoom` scales lines, markers and type."""
+        looks = tuple(layer.look._replace(size=zoom * layer.size) for layer in figure.layers)
+        return cls(looks, figure.x.log, figure.y.log, theme, zoom)
 
 
 @lru_cache(maxsize=256)
@@ -47,17 +50,18 @@ def blank_figure(structure: Structure) -> tuple[str, str]:
         backend="bokeh", logx=structure.log_x, logy=structure.log_y, show_legend=False
     )
     figure = hv.render(overlay, backend="bokeh")
-    _dress(figure, PALETTES[structure.theme])
+    _dress(figure, PALETTES[structure.theme], structure.zoom)
     key = hashlib.sha256(repr(structure).encode()).hexdigest()[:12]
     return key, json.dumps(json_item(figure))
 
 
-def _dress(figure: Any, palette: dict[str, str]) -> None:
+def _dress(figure: Any, palette: dict[str, str], zoom: float) -> None:
     # Titles, legends and hover are the page's own HTML, which costs far less to update than
     # Bokeh's. Canvas paints in half the time of WebGL, and fixed borders spare it new layouts.
     figure.update(title=None, toolbar_location=None, tools=[], output_backend="canvas")
     figure.update(sizing_mode="stretch_both", width=None, height=None, lod_threshold=None)
-    figure.update(min_border_left=44, min_border_right=14, min_border_top=8, min_border_bottom=24)
+    borders = {"left": 44, "right": 14, "top": 8, "bottom": 24}
+    figure.update(**{f"min_border_{side}": round(zoom * x) for side, x in borders.items()})
     figure.update(background_fill_color=None, border_fill_color=None, outline_line_color=None)
     figure.grid.grid_line_color = palette["grid"]
     for axis in figure.axis:
@@ -69,7 +73,7 @@ def _dress(figure: Any, palette: dict[str, str]) -> None:
             major_tick_out=4,
             minor_tick_line_color=None,
             major_label_text_color=palette["axis"],
-            major_label_text_font_size="12px",
+            major_label_text_font_size=f"{12 * zoom:.0f}px",
         )
         axis.ticker.update(desired_num_ticks=5, num_minor_ticks=0)
     for renderer in figure.renderers:
@@ -99,16 +103,16 @@ class Canvases:
 
     def __init__(self) -> None:
         self._structures: set[str] = set()
-        self._shown: dict[str, tuple[Figure, str]] = {}
+        self._shown: dict[str, tuple[Figure, str, float]] = {}
         self._held: dict[str, dict[object, object]] = {}
 
     def update(
-        self, name: str, figure: Figure, theme: str, packet: Packet
+        self, name: str, figure: Figure, theme: str, zoom: float, packet: Packet
     ) -> dict[str, Any] | None:
         """The changes that make the plot of this name show `figure`, if there are any."""
-        if self._shown.get(name) == (figure, theme):
+        if self._shown.get(name) == (figure, theme, zoom):
             return None
-        key, blank = blank_figure(Structure.of(figure, theme))
+        key, blank = blank_figure(Structure.of(figure, theme, zoom))
         held = self._held.get(name, {})
         if held.get("key") != key:
             held = self._held[name] = {}
@@ -143,7 +147,7 @@ class Canvases:
                     entry.setdefault("arrays", {})[column] = [packet.add(raw), *data.shape]
             if entry:
                 layers[i] = entry
-        self._shown[name] = figure, theme
+        self._shown[name] = figure, theme, zoom
         return change | {"layers": layers} if change or layers else None
 
 
@@ -156,6 +160,7 @@ def _axis(axis: Axis) -> dict[str, Any]:
         "unit": 10.0**axis.exponent,
         "label": rich(axis.label),
         "field": axis.field,
+        "whole": axis.whole,
     }
 
 

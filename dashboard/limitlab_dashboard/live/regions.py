@@ -13,6 +13,8 @@ from typing import Any
 from limitlab import LimitLabError
 from limitlab_dashboard.actions import ACTIONS
 from limitlab_dashboard.assets import render
+from limitlab_dashboard.lecture.ghosts import with_ghosts
+from limitlab_dashboard.lecture.presets import PRESETS
 from limitlab_dashboard.plots.figure import Figure, Plot
 from limitlab_dashboard.plots.layers import Look, Map
 from limitlab_dashboard.plots.palette import theme
@@ -53,7 +55,10 @@ class Regions:
     def _shell(self, _: str) -> str:
         lab = self._lab
         view = VIEWS[lab["view"]]
-        fields = [(name, FIELDS[name].heading(lab.values)) for name in view.controls(lab)]
+        fields = [
+            (name, view.headings.get(name) or FIELDS[name].heading(lab.values))
+            for name in view.controls(lab)
+        ]
         groups = tuple(
             (heading, remark, names)
             for heading, remark in GROUPS.items()
@@ -66,6 +71,10 @@ class Regions:
             groups=groups,
             actions=tuple(a for a in ACTIONS.values() if a.header or a.name in view.actions),
             theme=theme(lab),
+            lecture=_lecture_buttons(bool(lab["pins"]), lab["presenter"]),
+            presenter=lab["presenter"],
+            enlarged=None if lab["enlarged"] == "none" else lab["enlarged"],
+            bare=lab["enlarged"] != "none" and not lab["controls"],
         )
 
     def _notices(self, _: str) -> str:
@@ -90,8 +99,9 @@ class Regions:
         plot = PLOTS[name]
         figure, problem = self._attempt(plot.draw)
         if figure:
-            self.figures[name] = figure
-        return _card(plot, figure, problem, round(self._lab.progress(plot.draw), 2))
+            self.figures[name] = figure = with_ghosts(self._lab, plot, figure)
+        progress = round(self._lab.progress(plot.draw), 2)
+        return _card(plot, figure, problem, progress, self._lab["enlarged"] == name)
 
     def _attempt(self, compute: Callable[[Lab], Any]) -> tuple[Any, str]:
         """The value, or why there is none, so that one failure leaves the rest of the page up."""
@@ -109,11 +119,16 @@ class Regions:
 _fixed = lru_cache(maxsize=1024)(render)
 
 
+@lru_cache
+def _lecture_buttons(pinned: bool, presenter: bool) -> str:
+    return render("lecture.html", presets=PRESETS, pinned=pinned, presenter=presenter)
+
+
 def _control(field: Field, value: object, note: str, refusal: Refusal | None) -> str:
     return _fixed(f"{field.control}.html", field=field, value=value, note=note, refusal=refusal)
 
 
-def _card(plot: Plot, figure: Figure | None, problem: str, progress: float) -> str:
+def _card(plot: Plot, figure: Figure | None, problem: str, progress: float, enlarged: bool) -> str:
     legend: list[tuple[str, Look, tuple[float, float] | None]] = [
         (layer.label, layer.look, layer.limits if isinstance(layer, Map) else None)
         for layer in (figure.layers if figure else ())
@@ -127,4 +142,5 @@ def _card(plot: Plot, figure: Figure | None, problem: str, progress: float) -> s
         note=figure.note if figure else "",
         problem=problem,
         progress=progress,
+        enlarged=enlarged,
     )

@@ -1,11 +1,12 @@
 """One visitor: takes what they did, and gives the frame that shows its effect."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from limitlab import InputError, LimitLabError
 from limitlab_dashboard.actions import ACTIONS
 from limitlab_dashboard.live.canvas import Canvases, Packet
+from limitlab_dashboard.live.editor import Editor
 from limitlab_dashboard.live.regions import Regions
 from limitlab_dashboard.plots.palette import theme
 from limitlab_dashboard.results.lab import Lab
@@ -34,6 +35,8 @@ class Session:
         self.lab = Lab(self._start, live=True)
         self.refusals: dict[str, Refusal] = {}
         self._messages: dict[str, Any] = {}
+        self._errands: dict[str, Iterator[None]] = {}
+        self.editor = Editor(self)
         self.forget_browser()
 
     def forget_browser(self) -> None:
@@ -50,6 +53,14 @@ class Session:
     def tell(self, name: str, message: Any) -> None:
         """Send something with the next frame, to the scripts that call ``page.on(name, ...)``."""
         self._messages[name] = message
+
+    def has_told(self, name: str) -> bool:
+        """Whether a message of this name is waiting for the frame."""
+        return name in self._messages
+
+    def follow(self, name: str, errand: Iterator[None]) -> None:
+        """Take one step of a generator in each frame, where `self.page` is that frame's."""
+        self._errands[name] = errand
 
     def handle(self, events: Iterable[Sequence[str]]) -> None:
         """Apply events in order. A bad value leaves its field as it was, with a message."""
@@ -82,13 +93,18 @@ class Session:
         except InputError as error:
             self.refusals[name] = Refusal(str(error), text[:100])
         if name == "view":
+            self.update(enlarged="none")
             self.refusals.clear()
 
     def frame(self) -> tuple[dict[str, Any], bytes]:
         """What has changed since the last frame, and the arrays that it refers to."""
+        editing = self.editor.advance()
         page, packet = Regions(self.lab, self.refusals), Packet()
+        self.page = page
+        self._errands = {k: steps for k, steps in self._errands.items() if not next(steps, True)}
+        zoom = 1.8 if self.lab["enlarged"] != "none" else 1.4 if self.lab["presenter"] else 1.0
         changes = {
-            name: self._canvases.update(name, figure, theme(self.lab), packet)
+            name: self._canvases.update(name, figure, theme(self.lab), zoom, packet)
             for name, figure in page.figures.items()
         }
         regions = {name: html for name, html in page.html.items() if self._html.get(name) != html}
@@ -98,10 +114,14 @@ class Session:
             "regions": regions,
             "plots": {name: change for name, change in changes.items() if change},
             "address": write_address(self.lab.values),
-            "busy": self.lab.settle(),
+            "busy": self._settle() or editing or bool(self._errands),
         }
         return frame | messages, bytes(packet)
 
     def close(self) -> None:
         """Drop any slow work."""
-        self.lab.settle()
+        self._settle()
+
+    def _settle(self) -> bool:
+        busy = [lab.settle() for lab in (self.lab, *self.lab["pins"])]
+        return any(busy)

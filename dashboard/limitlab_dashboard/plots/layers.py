@@ -29,13 +29,17 @@ class Look(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Layer(ABC):
-    """Data at `x` and `y`, in a colour of the palette. With a `label`, it is in the legend."""
+    """Data at `x` and `y`, in a colour of the palette. With a `label`, it is in the legend.
+
+    Exported data go by its `name`, or else its label. With neither, it is left out of them.
+    """
 
     x: ArrayLike
     y: ArrayLike
     _: KW_ONLY
     colour: str = "data"
     label: str = ""
+    name: str = ""
     style: str = ""
     size: float = 0
     alpha: float = 1
@@ -89,7 +93,9 @@ class Line(Layer):
 
     @staticmethod
     def options(look: Look, theme: str) -> dict[str, Any]:
-        dash = {"solid": "solid", "dashed": [7, 5], "dotted": [2, 3]}[look.style]
+        stretch = max(round(look.size / 3), 1)  # a thick line needs longer dashes
+        pattern = {"solid": [], "dashed": [7, 5], "dotted": [2, 3]}[look.style]
+        dash = [stretch * length for length in pattern] or "solid"
         colour = PALETTES[theme][look.colour]
         return {"color": colour, "line_width": look.size, "line_dash": dash, "alpha": look.alpha}
 

@@ -1,11 +1,14 @@
 """The one table of fields. It drives the state, the controls and the address."""
 
+from limitlab.formats.tables import TABLES
 from limitlab.model.constraints import MAX_COUNT
 from limitlab.model.counting import MAX_WIDTH
 from limitlab_dashboard.results.repeated import THROWS
+from limitlab_dashboard.state.document import ModelField, Positions, Words, example
 from limitlab_dashboard.state.fields import Choice, Field, Number, Switch, Values
 from limitlab_dashboard.text import number
-from limitlab_dashboard.views import VIEWS
+from limitlab_dashboard.views import PLOTS, VIEWS
+from limitlab_dashboard.views.sensitivity import GROWTH, MAP, PLAN
 
 OBSERVED, HYPOTHESIS, UNCERTAINTIES, LIMIT = "Observed", "Hypothesis", "Uncertainties", "Limit"
 
@@ -13,8 +16,11 @@ OBSERVED, HYPOTHESIS, UNCERTAINTIES, LIMIT = "Observed", "Hypothesis", "Uncertai
 GROUPS = {
     OBSERVED: "sets the limits",
     HYPOTHESIS: "is what we test",
+    PLAN: "before there are data",
     UNCERTAINTIES: "",
+    GROWTH: "",
     LIMIT: "",
+    MAP: "",
 }
 
 
@@ -23,7 +29,8 @@ def _with_control_region(values: Values) -> str | None:
 
 
 def _background_width(values: Values) -> str:
-    b = values["m"] / values["tau"] if values["background"] == "control" else values["b"]
+    measured = values["background"] == "control" and values["view"] != "sensitivity"
+    b = values["m"] / values["tau"] if measured else values["b"]
     return f"±{number(values['sigma_b'] * b, 2)} events"
 
 
@@ -89,7 +96,7 @@ _TABLE: tuple[Field, ...] = (
         label="Background events",
         help="With a control region, the supposed true background: it draws the data model, "
         "pseudo-data and the dashed curves, and leaves the limits alone. "
-        "As an estimate, it is the background that the limits use.",
+        "As an estimate, and in a plan, it is the background that the limits use.",
         colour="background",
         group=lambda values: HYPOTHESIS if values["background"] == "control" else OBSERVED,
         high=MAX_COUNT,
@@ -170,9 +177,71 @@ _TABLE: tuple[Field, ...] = (
         help="Upper limits, or two-sided intervals.",
         options={"limits": "limits", "intervals": "intervals"},
     ),
+    ModelField(
+        "model",
+        example("mass-peak"),
+        label="Model",
+        help="An example's name, or the model itself.",
+        group=lambda values: "Model" if values["view"] == "model" else None,
+    ),
+    Positions("off", frozenset()),
+    Choice("table", "yields", options={name: name for name in TABLES}),
+    Words("table_filter", "", shared=False),
+    Number("table_page", 0.0, high=1e6, shared=False),
+    Choice(
+        "beside",
+        "yields",
+        label="Plot beside the tables",
+        help="The yields against the data, or the limit to expect from more or less data.",
+        options={"yields": "yields and data", "projection": "exposure projection"},
+    ),
+    Field("model_task", "", shared=False),
+    Field("model_mistake", None, shared=False),
+    Field("model_undo", False, shared=False),
+    Switch(
+        "control_grows",
+        True,
+        label="The control region grows too",
+        help="Otherwise it keeps its count, and its relative uncertainty, at every exposure.",
+        group=GROWTH,
+    ),
+    Switch(
+        "widths_shrink",
+        False,
+        label="The uncertainties shrink",
+        help="Both go as one over the square root of the exposure.",
+        group=GROWTH,
+    ),
+    Choice(
+        "map_of",
+        "limit",
+        label="Show",
+        help="The median limit on $μ$, the median discovery significance, "
+        "or the Bayesian limit over the hybrid one at the median count.",
+        options={"limit": "limit", "significance": "$Z$", "ratio": "Bayes/CLs"},
+    ),
+    Choice(
+        "map_over",
+        "s-b",
+        label="over",
+        help="The two numbers that vary across and up the map.",
+        options={"s-b": "$s, b$", "b-sigma_b": "$b, σ_b$", "sigma_s-sigma_b": "$σ_s, σ_b$"},
+    ),
+    Choice(
+        "map_method",
+        "hybrid",
+        label="Method",
+        help="Hybrid results are exact, and move in steps. Asymptotic ones are smooth.",
+        group=MAP,
+        options={"hybrid": "hybrid", "asymptotic": "asymptotic"},
+    ),
     Choice("view", "explore", label="View", options={name: name for name in VIEWS}),
     Choice("theme", "auto", label="Theme", options={x: x for x in ("auto", "light", "dark")}),
     Switch("prefers_dark", False, shared=False),
+    Switch("presenter", False),
+    Choice("enlarged", "none", options={name: name for name in ("none", *PLOTS)}),
+    Switch("controls", True, label="controls", help="Show the controls beside the plot."),
+    Field("pins", (), shared=False),
 )
 
 FIELDS = {field.name: field for field in _TABLE}

@@ -1,0 +1,34 @@
+// Keys for the front of a room: Escape leaves an enlarged plot, and the arrows turn a lesson's steps.
+
+const ARROWS = {ArrowLeft: -1, ArrowRight: 1}
+const CLICKER = {PageUp: -1, PageDown: 1}
+
+export function setup(page) {
+  const find = (selector) => page.root.querySelector(selector)
+  // In a notebook, the keys belong to the other cells too.
+  const keyboard = document.getElementById("limitlab") ? document : page.root
+
+  keyboard.addEventListener("keydown", (event) => {
+    if (event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) return
+    if (find(":popover-open, dialog[open]")) return
+    if (event.key == "Escape" && find(".stage")) return page.send("set", "enlarged", "none")
+    const turn = ARROWS[event.key] ?? (find("[data-presenter]") && CLICKER[event.key])
+    const inControl = event.composedPath()[0].matches("input:not([type=checkbox]), select, textarea")
+    if (!turn || !find("[data-view=lessons]") || inControl && event.key in ARROWS) return
+    event.preventDefault()
+    page.send("action", "turn", turn)
+  })
+
+  // A new step is read from its top, and a button that vanishes hands the focus on.
+  let place, held
+  page.root.addEventListener("focusin", ({target}) => { held = target })
+  page.on("address", () => {
+    const heading = find("[data-place]")
+    if (heading?.dataset.place != place) {
+      for (const pane of heading ? page.root.querySelectorAll("main, .story") : []) pane.scrollTop = 0
+      if (held && !held.isConnected) heading?.focus({preventScroll: true})
+      place = heading?.dataset.place
+    }
+    if (held?.matches("[data-action=unpin][hidden]")) find("[data-action=pin]").focus()
+  })
+}

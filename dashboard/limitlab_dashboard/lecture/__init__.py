@@ -1,0 +1,1 @@
+"""For the front of a room: large plots, ghosts of earlier curves, and ready-made experiments."""
