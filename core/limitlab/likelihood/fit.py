@@ -9,7 +9,7 @@ from limitlab.arrays import Array, Index, Mask
 from limitlab.errors import NoAnswerError
 from limitlab.likelihood import closed_form, poisson
 from limitlab.likelihood.likelihood import Data, Likelihood
-from limitlab.likelihood.newton import Newton
+from limitlab.likelihood.newton import IMPOSSIBLE, Newton
 from limitlab.likelihood.newton_step import MAX_DENSE
 from limitlab.likelihood.starts import Starts
 from limitlab.model.responses import Power
@@ -131,8 +131,12 @@ def _evaluate(
         y = data.counts / np.maximum(mean, 1e-150)
     else:
         # A mean held at zero misses it by a rounding error, which its multiplier y corrects for.
-        at_zero = (data.counts == 0) & ((y < 1e20) | (mean > -1e-50))
-        terms = np.where(at_zero, 2 * (1 - y) * mean, terms)
+        at_zero = (data.counts == 0) & ((y < IMPOSSIBLE) | (mean > -1e-50))
+        terms = np.where(
+            at_zero,
+            2 * (1 - y) * mean,
+            np.where((y < IMPOSSIBLE) | (mu >= 0)[:, None], terms, np.inf),
+        )
     deviance = terms.sum(axis=1) + likelihood.penalty(theta, data)
     return Fit(theta, deviance, 2 * ((1 - y) * signal).sum(axis=1), signal, background, y)
 

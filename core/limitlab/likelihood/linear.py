@@ -45,14 +45,14 @@ def solve_iteratively(
     inner = np.linalg.inv(np.nan_to_num(scaled @ rows.mT) + np.eye(rows.shape[1]))
 
     def precondition(r: Array) -> Array:
-        return np.asarray(r / diagonal - np.vecmat(np.matvec(inner, np.matvec(scaled, r)), scaled))
+        return np.asarray(r / diagonal - (scaled.mT @ (inner @ (scaled @ r[:, :, None])))[:, :, 0])
 
     step, residual = np.zeros_like(gradient), -gradient
     direction = precondition(residual)
     size = first = dot(residual, direction)
     going = size > 0
     for count in range(100):
-        image = times(direction) + np.vecmat(np.matvec(rows, direction), rows)
+        image = times(direction) + (rows.mT @ (rows @ direction[:, :, None]))[:, :, 0]
         curvature = dot(direction, image)
         # On negative curvature a point keeps the descent found so far.
         length = going * np.where(curvature > 0, size / np.abs(curvature + 1e-300), count == 0)
@@ -60,7 +60,7 @@ def solve_iteratively(
         residual = residual - length[:, None] * image
         preconditioned, last = precondition(residual), size
         size = dot(residual, preconditioned)
-        if not (going := going & (curvature > 0) & (size > 1e-8 * first)).any():
+        if not (going := going & (curvature > 0) & (size > 1e-6 * first)).any():
             break
         direction = preconditioned + np.where(going, size / last, 0.0)[:, None] * direction
     return step

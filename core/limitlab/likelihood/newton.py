@@ -12,6 +12,8 @@ from limitlab.likelihood.newton_step import Local
 from limitlab.model.responses import Exponential, Linear, Polynomial, Power
 
 MAX_STEPS = 200
+# At negative μ, a y beyond this shows that no parameters keep the channel's mean above zero.
+IMPOSSIBLE = 1e20
 
 
 class Points(NamedTuple):
@@ -66,8 +68,11 @@ class Newton:
         )
         rows: Index = np.arange(len(mu))
         for count in range(MAX_STEPS):
-            # Short steps break the cycles that long ones can fall into.
-            points, gain = self._advance(points, data, 3.0 if count < 30 else 0.4)
+            # Steps that lengthen slowly break the cycles that bolder ones can fall into.
+            growth, longest = (2.0, 3.0) if count < 30 else (1.2, 0.5)
+            points, gain = self._advance(points, data, np.minimum(growth * points.radius, longest))
+            if count >= 30:
+                gain[(points.y.max(axis=1) > IMPOSSIBLE) & (mu[rows] < 0)] = 0.0
             go = gain >= points.tolerance
             if go.all():
                 continue
@@ -83,8 +88,8 @@ class Newton:
                 rows, data, points = rows[go], data.rows(go), Points(*(a[go] for a in points))
         return found, ratios, converged
 
-    def _advance(self, points: Points, data: Data, longest: float) -> tuple[Points, Array]:
-        likelihood, (theta, y, strength, spread, offset, tolerance, radius, previous) = (
+    def _advance(self, points: Points, data: Data, radius: Array) -> tuple[Points, Array]:
+        likelihood, (theta, y, strength, spread, offset, tolerance, _, previous) = (
             self.likelihood,
             points,
         )
@@ -103,7 +108,7 @@ class Newton:
             step, y_full, gain = local.step(y)
 
         # A point's radius, in e-folds of a yield, halves whenever the point turns back on itself.
-        reach, radius = step * rate, np.minimum(2 * radius, longest)
+        reach = step * rate
         if (back := dot(previous, 2 * reach + previous) < -1e-12).any():
             radius = np.where(back, np.abs(previous).max(axis=1) / 2, radius)
         share = np.minimum(radius / np.abs(reach).max(axis=1), 1.0)[:, None]

@@ -118,7 +118,7 @@ class Ratio:
             roots = solve_increasing(slope, self.resolution[rows], tolerance=1e-5)
             if np.isinf(roots).any():
                 raise NoAnswerError(
-                    "the likelihood has no maximum in mu: constrain the signal's free parameters"
+                    "the likelihood has no maximum in mu: constrain the signal's normalisation"
                 )
             allowed = self.at(side * roots, rows, theta).deviance <= lowest + 1e-9
             found[rows[allowed]] = roots[allowed]

@@ -7,6 +7,7 @@ its estimate. Each such yield gives a start in which it absorbs the whole mismat
 import numpy as np
 
 from limitlab.arrays import Array, Index
+from limitlab.likelihood import poisson
 from limitlab.likelihood.interpolation import log_ratios
 from limitlab.likelihood.likelihood import Data, Likelihood
 from limitlab.model.responses import Exponential, Linear, Polynomial, Power
@@ -59,11 +60,24 @@ class Starts:
         certain = self.convex or not (self.fragile.any() or mu.min() < 0 or y.max() > 1 + 1e-6)
         settled = certain and not np.isnan(deviance).any()
         groups = [] if settled else self._absorbing(mu, data, mode, theta, deviance)
-        for k in sorted(self.two_sided)[: 2 * MAX_STARTS]:
-            start = theta.copy()
-            start[:, k] = np.where(theta[:, k] > 0, -1, 1) * np.maximum(np.abs(theta[:, k]), 0.5)
-            groups.append((np.arange(len(mu)), np.nan_to_num(start)))
+        if self.two_sided:
+            groups += self._mirrored(mu, data, np.nan_to_num(theta), y)
         return [(rows, np.clip(start, likelihood.low, likelihood.high)) for rows, start in groups]
+
+    @np.errstate(all="ignore")
+    def _mirrored(self, mu: Array, data: Data, theta: Array, y: Array) -> list[tuple[Index, Array]]:
+        """Starts on the far side of a two-sided parameter, where the data pull it that way too."""
+        columns, k = self.likelihood.columns, np.array(sorted(self.two_sided))
+        side, far = np.where(theta[:, k] > 0, -1.0, 1.0), theta.copy()
+        far[:, k] = side * np.maximum(np.abs(theta[:, k]), 0.5)
+        strength = np.where(columns.is_signal, mu[:, None], 1.0)
+        slopes = columns.jacobian(columns.expand(far, data.rates, strength))[:, :, k]
+        pull = side * np.vecmat(y - 1, slopes)
+        worth = pull > np.maximum(0.1, 0.4 * np.abs(theta[:, k]))
+        rows, which = np.nonzero(worth & (np.argsort(-pull * worth).argsort() < MAX_STARTS))
+        starts = theta[rows]
+        starts[np.arange(len(rows)), k[which]] = far[rows, k[which]]
+        return [(rows, starts)] if len(rows) else []
 
     @np.errstate(all="ignore")
     def _absorbing(
@@ -89,7 +103,8 @@ class Starts:
         variance = self.variance[self.j] * (spread / likelihood.scale[k]) ** 2
         cost = least**2 / (2 * variance + 4 * np.where(likelihood.is_poisson[k], 4, 1) * width**2)
         cost = np.where(data.weights[:, k] == 0, 0.0, cost)
-        worth &= failed | (cost < to_beat[:, None])
+        at_stake = np.minimum(to_beat[:, None], poisson.deviance(data.counts, mean)[:, channel])
+        worth &= failed | (cost < at_stake)
         if len(k) > MAX_STARTS:
             worth &= np.where(worth, cost, np.inf).argsort(axis=1).argsort(axis=1) < MAX_STARTS
         rows, mover = np.nonzero(worth)

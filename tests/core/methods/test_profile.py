@@ -61,7 +61,7 @@ def test_vanishing_widths_meet_the_closed_form(constraint, n, m):
         ({"n": 3, "b": 0, "sigma_s": 0.2}, -1, np.inf),
         ({"n": 3, "b": 0, "sigma_b": 0.2}, 0, np.inf),
         ({"n": 0, "b": 2, "sigma_b": 1}, -4, 1),
-        # The fit meets the boundary on its way, and must leave it: t = 2(s + b) − Σ (yield·σ)².
+        # The fit must leave the boundary that it meets: t = 2(s + b) − Σ (yield·σ)².
         (
             {"n": 0, "b": 4.5, "sigma_s": 0.64, "sigma_b": 0.18, "constraint": "normal"},
             -1.9,

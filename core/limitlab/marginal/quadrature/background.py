@@ -26,7 +26,7 @@ USUAL_DEPTH = 80.0
 
 
 def quantile_level(sigmas: Array, counts: Array | float) -> Array:
-    """Φ(sigma), less a hair: for τ = 1, P(N ≤ m) is exactly a half, and rounding must not decide."""
+    """Φ(sigma), less a hair: at τ = 1, P(N ≤ m) is exactly ½, and rounding must not decide."""
     return np.asarray(special.ndtr(sigmas) - 1e-9 / (1 + np.sqrt(counts)))
 
 
