@@ -4,13 +4,16 @@ Arguments are those of :func:`limitlab.counting`, and the numbers broadcast agai
 Limits are on μ. Entries for which no limit exists are masked.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from limitlab import count_sums
 from limitlab.arrays import Array
 from limitlab.batch import Batch, Setup, over_batches
 from limitlab.errors import check_choice, check_level
@@ -44,6 +47,35 @@ def _quantiles(batch: Batch) -> Array:
     for group, rows, owner in batch.groups("sigmas"):
         counts[rows] = group.background().count_quantile(group.sigmas)[owner]
     return counts
+
+
+def _completed(values: Array, batch: Batch, quadrature: Callable[[Batch], Array]) -> Array:
+    """Fill in the rows that the sums over counts left undone."""
+    if len(rows := np.flatnonzero(np.isnan(values))):
+        values[rows] = quadrature(batch.take(rows))
+    return values
+
+
+def _expected_limits(batch: Batch, alpha: float, *, over_bayesian: bool = False) -> Array:
+    """Expected hybrid limits, or the Bayesian limits at the same counts divided by them."""
+    cases, case_of = batch.distinct("sigma_s", "sigmas")
+    sums, signal = count_sums.Expected(cases, alpha), cases.signal()
+    counts = _completed(sums.counts.copy(), cases, _quantiles)
+    cases = replace(cases, n=counts, s=np.ones_like(counts))
+    hybrid = _completed(sums.limits(signal), cases, lambda rest: _averaged_limits(rest, alpha))
+    if not over_bayesian:
+        return hybrid[case_of] / batch.s
+    improper = isinstance(signal, TruncatedNormal)
+    bayes = counts * np.nan if improper else sums.limits(signal and signal.over_f())
+    bayes = _completed(bayes, cases, lambda rest: _averaged_limits(rest, alpha, flat_in_mu=True))
+    return np.asarray(bayes / np.where(np.isinf(hybrid), 1.0, hybrid))[case_of]
+
+
+def _log_p_values(batch: Batch) -> Array:
+    log_p = np.empty(len(batch.n))
+    for group, rows, owner in batch.groups("n"):
+        log_p[rows] = group.background().log_p_value(group.n)[owner]
+    return log_p
 
 
 def _masked(values: Array) -> Masked:
@@ -91,14 +123,27 @@ def asymptotic_limit(n: ArrayLike, *, cl: float = 0.95, **setup: Unpack[Setup]) 
 
 def expected_count(sigmas: ArrayLike = 0, **setup: Unpack[Setup]) -> Array:
     """The counts at `sigmas` in the background-only distribution, averaged over its prior."""
-    return over_batches(_quantiles, 0, setup, sigmas)
+
+    def work(batch: Batch) -> Array:
+        return _completed(count_sums.Expected(batch).counts, batch, _quantiles)
+
+    return over_batches(work, 0, setup, sigmas)
 
 
 def expected_hybrid_limit(
     sigmas: ArrayLike = 0, *, cl: float = 0.95, **setup: Unpack[Setup]
 ) -> Masked:
     """Hybrid CLs limits at those counts."""
-    return hybrid_limit(expected_count(sigmas, **setup), cl=cl, **setup)
+    alpha = 1 - check_level(cl)
+    return _masked(over_batches(lambda batch: _expected_limits(batch, alpha), 0, setup, sigmas))
+
+
+def expected_limit_ratio(
+    sigmas: ArrayLike = 0, *, cl: float = 0.95, **setup: Unpack[Setup]
+) -> Masked:
+    """The Bayesian limit, for a prior flat in μ, divided by the hybrid one at those counts."""
+    work = partial(_expected_limits, alpha=1 - check_level(cl), over_bayesian=True)
+    return _masked(over_batches(work, 0, setup, sigmas))
 
 
 def expected_asymptotic_limit(
@@ -121,13 +166,15 @@ def asymptotic_significance(n: ArrayLike, **setup: Unpack[Setup]) -> Array:
     return over_batches(lambda batch: np.sqrt(batch.ratio().q_zero), n, setup)
 
 
-def hybrid_significance(n: ArrayLike, **setup: Unpack[Setup]) -> Array:
-    """The significance of P(N ≥ n), averaged over the background's prior."""
+def hybrid_log_p_value(n: ArrayLike, **setup: Unpack[Setup]) -> Array:
+    """ln P(N ≥ n) without a signal, averaged over the background's prior."""
 
     def work(batch: Batch) -> Array:
-        log_p = np.empty(len(batch.n))
-        for group, rows, owner in batch.groups("n"):
-            log_p[rows] = group.background().log_p_value(np.maximum(group.n, 1e-9))[owner]
-        return np.where(batch.n > 0, np.maximum(-special.ndtri_exp(log_p), 0.0), 0.0)
+        return _completed(count_sums.log_p_values(batch), batch, _log_p_values)
 
     return over_batches(work, n, setup)
+
+
+def hybrid_significance(n: ArrayLike, **setup: Unpack[Setup]) -> Array:
+    """The significance of that p-value, which is 0 for a deficit."""
+    return np.asarray(np.maximum(-special.ndtri_exp(hybrid_log_p_value(n, **setup)), 0.0))

@@ -3,6 +3,7 @@
 from limitlab.formats.tables import TABLES
 from limitlab.model.constraints import MAX_COUNT
 from limitlab.model.counting import MAX_WIDTH
+from limitlab_dashboard.lessons.fields import lesson_fields
 from limitlab_dashboard.results.repeated import THROWS
 from limitlab_dashboard.state.document import ModelField, Positions, Words, example
 from limitlab_dashboard.state.fields import Choice, Field, Number, Switch, Values
@@ -235,6 +236,7 @@ _TABLE: tuple[Field, ...] = (
         group=MAP,
         options={"hybrid": "hybrid", "asymptotic": "asymptotic"},
     ),
+    *lesson_fields(OBSERVED),
     Choice("view", "explore", label="View", options={name: name for name in VIEWS}),
     Choice("theme", "auto", label="Theme", options={x: x for x in ("auto", "light", "dark")}),
     Switch("prefers_dark", False, shared=False),

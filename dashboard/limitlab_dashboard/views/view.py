@@ -1,7 +1,7 @@
 """What a view declares."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from limitlab_dashboard.plots.figure import Plot
 from limitlab_dashboard.results.lab import Lab
@@ -23,6 +23,8 @@ class View:
         Gives the names of the fields in the side bar.
     intro, actions
         The part at the top of the side bar, if any, and the buttons at its foot.
+    headings
+        The side bar's heading for each field that this view moves from its usual one.
     """
 
     title: str
@@ -32,6 +34,7 @@ class View:
     controls: Callable[[Lab], Sequence[str]] = lambda lab: (*EXPERIMENT, "cl", "flat_in")
     intro: str | None = "experiment"
     actions: Sequence[str] = ("draw", "reset")
+    headings: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def name(self) -> str:

@@ -1,0 +1,157 @@
+"""What the planned experiment can be expected to exclude or discover."""
+
+import math
+
+import numpy as np
+
+from limitlab import NoAnswerError
+from limitlab.arrays import Array
+from limitlab.sensitivity.plan import Method
+from limitlab_dashboard.plots.axes import Axis, round_up
+from limitlab_dashboard.plots.figure import Figure, plot
+from limitlab_dashboard.plots.layers import Band, Labels, Layer, Line, Points, horizontal, vertical
+from limitlab_dashboard.results import planned
+from limitlab_dashboard.results.lab import Lab, result
+from limitlab_dashboard.results.planned import Curve
+from limitlab_dashboard.text import number
+
+NO_SIGNAL = "Without a signal there is nothing to find or to exclude. Raise s above 0."
+
+
+def signal(lab: Lab) -> float:
+    """s, if there is one."""
+    if lab["s"] < 1e-30:
+        raise NoAnswerError(NO_SIGNAL)
+    return float(lab["s"])
+
+
+def _exposure_axis(x: Array) -> Axis:
+    return Axis("exposure, relative to the plan", float(x[0]), float(f"{x[-1]:.1g}"), log=True)
+
+
+@result
+def _limit_axis(lab: Lab) -> Axis:
+    """Half decades around both methods' bands, and around μ = 1 if that is near."""
+    both = np.append(planned.asymptotic_band(lab).y, planned.hybrid_band(lab).y[2]) / signal(lab)
+    found = np.log10(both[np.isfinite(both)])
+    low, high = float(found.min()), float(found.max())
+    if low - 2 < 0 < high + 2:
+        low, high = min(low, -0.1), max(high, 0.1)
+    low, high = math.floor(low - 0.1), math.ceil(high - 0.2)
+    return Axis("expected limit on $μ$", 10.0**low, 10.0 ** max(high, low + 2), log=True)
+
+
+def _limits(lab: Lab, method: Method, band: Curve, colour: str, other: Line) -> Figure:
+    s, x, y = signal(lab), _exposure_axis(band.x), _limit_axis(lab)
+    limits, floor = band.y / s, planned.floors(lab)[method] / s
+    if np.isinf(limits[2]).all():
+        raise NoAnswerError(
+            "No limit exists: a truncated-normal signal this uncertain may be zero. "
+            "Narrow its width, or choose another shape."
+        )
+    floored = y.low <= floor <= y.high
+    layers = [
+        Band(band.x, limits[4], base=limits[0], colour="band2", alpha=0.45, label="±2σ"),
+        Band(band.x, limits[3], base=limits[1], colour="band1", alpha=0.5, label="±1σ"),
+        vertical(1, y, colour="axis", style="dotted", size=1),
+        horizontal(1, x, colour="signal", style="solid", size=1.5),
+        Labels([x.low * 1.15], [1], texts=["μ = 1"], colour="signal", style="left").when(1 in y),
+        horizontal(floor, x, colour="data", style="dashed", size=1.5).when(floored),
+        Labels([x.low * 1.15], [floor], texts=[f"floor {number(floor)}"], style="left").when(
+            floored and not 0.6 < floor < 1.6
+        ),
+        other,
+        Line(band.x, limits[2], colour=colour, label=f"{method} median"),
+    ]
+    note = "no limit where the band leaves the top" if np.isinf(limits).any() else ""
+    return Figure(x, y, layers, note)
+
+
+def _compared(lab: Lab, band: Curve, colour: str, label: str) -> Line:
+    median = band.y[2] / signal(lab)
+    return Line(band.x, median, colour=colour, style="dashed", size=1.5, label=label)
+
+
+@plot(
+    "Expected limit: hybrid CLs",
+    r"$\mathrm{CL}_s(μ) = \frac{P(N ≤ n_k | μs + b)}{P(N ≤ n_k | b)} = α$",
+    help="The limits at the counts $n_k$ that mark the median, ±1σ and ±2σ of background alone. "
+    "Counts are whole numbers, so the limits move in steps. The signal is excluded where the "
+    "limit is below $μ = 1$. An uncertainty on the background that does not shrink puts a floor "
+    "under the median.",
+)
+def hybrid_limit_by_exposure(lab: Lab) -> Figure:
+    other = _compared(lab, planned.asymptotic_band(lab), "profile", "asymptotic")
+    return _limits(lab, "hybrid", planned.hybrid_band(lab), "cls", other)
+
+
+@plot(
+    "Expected limit: asymptotic CLs",
+    r"$\sqrt{\tilde{q}_{μ, A}} = k + Φ^{-1}(1 − αΦ(k))$",
+    help="The limits $k$ standard deviations from the median, from the Asimov data $n = b$ and "
+    "$m = τb$. This is an approximation, and is too tight when few events are expected.",
+)
+def asymptotic_limit_by_exposure(lab: Lab) -> Figure:
+    other = _compared(lab, planned.hybrid_band(lab), "cls", "hybrid")
+    return _limits(lab, "asymptotic", planned.asymptotic_band(lab), "profile", other)
+
+
+def _significances(lab: Lab, x: Axis, at: float, exact: Curve, short_cuts: Curve) -> Figure:
+    asimov, known, simple = short_cuts.y
+    now = planned.median_significance(lab)
+    if math.isinf(exact.y.max()) and not (exact.y[np.isfinite(exact.y)] > 0).any():
+        raise NoAnswerError(
+            "With no background at all, a single event is a discovery: "
+            "the significance is infinite once one is expected."
+        )
+    highest = float(np.max(short_cuts.y, initial=1e-30, where=np.isfinite(short_cuts.y)))
+    top = max(8.0, round_up(1.3 * now) if 0 < now < math.inf else 0)
+    y = Axis("median significance $Z$", 0, top if highest > 1 else round_up(1.05 * highest))
+    marked = 5 < y.high <= 30
+    layers: list[Layer] = [
+        *(horizontal(z, x).when(marked) for z in (3, 5)),
+        Labels([x.high / 1.1] * 2, [3, 5], texts=["3σ", "5σ"]).when(marked),
+        Line(short_cuts.x, simple, colour="signal", style="dotted", size=2, label=r"$s/\sqrt{b}$"),
+        Line(short_cuts.x, known, colour="background", style="dashed", size=2, label="$b$ known"),
+        Line(short_cuts.x, asimov, colour="profile", label="Asimov"),
+        Line(exact.x, exact.y, colour="cls", size=2, label="exact"),
+        Points([at], [now], size=11).when(at in x and now in y),
+    ]
+    return Figure(x, y, layers)
+
+
+_FORMULAE = (
+    r"$Z_{\mathrm{exact}} = Φ^{-1}(1 − P(N ≥ n_{\mathrm{med}} | b))$",
+    r"$Z_{\mathrm{Asimov}} = \sqrt{q_{0, A}}$",
+    r"$Z_{b\,\mathrm{known}} = \sqrt{2((s + b)\ln(1 + s/b) − s)}$",
+)
+
+
+@plot(
+    "Discovery against exposure",
+    *_FORMULAE,
+    help="The exact value is the tail of the median count of signal plus background, averaged "
+    "over the background's uncertainty. The Asimov value fits that uncertainty. The other two "
+    "ignore it, and so grow without end. The dot is the experiment as planned.",
+)
+def significance_by_exposure(lab: Lab) -> Figure:
+    signal(lab)
+    exact, ceiling = planned.exact_by_exposure(lab), planned.ceiling(lab)
+    x = _exposure_axis(exact.x)
+    figure = _significances(lab, x, 1, exact, planned.short_cuts_by_exposure(lab))
+    note = f"levels off at {number(ceiling)}σ" if math.isfinite(ceiling) else ""
+    return Figure(x, figure.y, figure.layers, note)
+
+
+@plot(
+    "Discovery against background",
+    *_FORMULAE,
+    help=r"For the same signal and the same relative uncertainties. $s/\sqrt{b}$ fails when the "
+    "background is small. It and the Asimov formula for a known $b$ both fail when the "
+    "background's uncertainty matters. A click sets $b$.",
+)
+def significance_by_background(lab: Lab) -> Figure:
+    signal(lab)
+    x = Axis("background events $b$", *planned.events_span(lab["b"]), log=True, field="b")
+    curves = planned.exact_by_background(lab), planned.short_cuts_by_background(lab)
+    return _significances(lab, x, lab["b"], *curves)

@@ -1,0 +1,236 @@
+"""The experiment as a plan, before there are data, and the slow results that follow from it."""
+
+import math
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from limitlab import sensitivity
+from limitlab.arrays import Array
+from limitlab.marginal.interface import BAND_SIGMAS
+from limitlab.sensitivity import Needed, Plan
+from limitlab.sensitivity.plan import METHODS, Method
+from limitlab.sensitivity.reach import Goal
+from limitlab_dashboard.results.experiment import has_control_region
+from limitlab_dashboard.results.jobs import Stage
+from limitlab_dashboard.results.lab import Lab, result, slow
+
+GOALS: tuple[Goal, ...] = ("exclusion", 3, 5)
+MAP_CELLS = 60
+_PIECES = 6
+
+Span = tuple[float, float]
+Answers = dict[tuple[str, Goal, Method], Needed]
+
+
+class Curve(NamedTuple):
+    """Values along the last axis of `y`."""
+
+    x: Array
+    y: Array
+
+
+class Grid(NamedTuple):
+    """A map's values, by row and column, at the centres of its cells."""
+
+    x: Array
+    y: Array
+    z: Array
+
+
+def plan(lab: Lab, **fixed: Any) -> Plan:
+    """The plan that the controls describe. A result does not depend on the fields that it fixes."""
+    names = ("s", "b", "sigma_s", "sigma_b", "constraint", "control_grows", "widths_shrink")
+    given = {name: lab[name] for name in names if name not in fixed}
+    return Plan(**given, **fixed, tau=lab["tau"] if has_control_region(lab) else None)
+
+
+def _as_it_is(lab: Lab, **fixed: Any) -> Plan:
+    return plan(lab, **{"control_grows": True, "widths_shrink": False, **fixed})
+
+
+def _exposures(most: float) -> Span:
+    high = 10.0 ** min(math.floor(math.log10(most * 1.001)), 3)
+    return high / 1e4, min(high, most)
+
+
+def events_span(value: float) -> Span:
+    """Three decades that hold a yield, which stay put for the usual ones."""
+    if value > 100:
+        high = 10.0 ** math.ceil(math.log10(value))
+        return high / 1e3, high
+    low = 10.0 ** max(math.floor(math.log10(value)), -9) if 0 < value < 0.1 else 0.1
+    return low, low * 1e3
+
+
+@lru_cache(maxsize=64)
+def _shelf(*key: Hashable) -> list[Any]:
+    """Holds a finished curve or map, for when a control moves that changes only its marker."""
+    return []
+
+
+def _refined(
+    key: Hashable, span: Span, compute: Callable[[Array], Array], events: float
+) -> Iterator[Stage[Curve]]:
+    """A stepped curve along a logarithmic axis. Steps are resolved where the counts are low."""
+    if not (shelf := _shelf(key, span)):
+        x = np.geomspace(*span, 17 if events * span[1] <= 2e4 else 5)
+        yield Stage(coarse := Curve(x, compute(x)), 0.1)
+        x = np.geomspace(*span, 641)
+        x = x[(events * x < 300) | (np.arange(len(x)) % 8 == 0)]
+        parts = []
+        for piece in np.array_split(x, 3):
+            parts.append(compute(piece))
+            yield Stage(coarse, 0.1 + 0.25 * len(parts))
+        shelf.append(Curve(x, np.concatenate(parts, axis=-1)))
+    yield Stage(shelf[0], 1)
+
+
+def _band(experiment: Plan, method: Method, cl: float, exposure: Array) -> Array:
+    """Limits on the signal at an exposure of 1, which serve for any s."""
+    sigmas = np.array(BAND_SIGMAS)[:, None]
+    return np.asarray(experiment.limit(exposure, method, sigmas=sigmas, cl=cl))
+
+
+@slow
+def hybrid_band(lab: Lab) -> Iterator[Stage[Curve]]:
+    """The five expected hybrid limits against the exposure, for s = 1."""
+    unit, cl = plan(lab, s=1.0), lab["cl"]
+    span = _exposures(unit.max_exposure)
+    return _refined(("band", unit, cl), span, lambda x: _band(unit, "hybrid", cl, x), unit.b)
+
+
+@result
+def asymptotic_band(lab: Lab) -> Curve:
+    """The same from the asymptotic formulae."""
+    unit = plan(lab, s=1.0)
+    x = np.geomspace(*_exposures(unit.max_exposure), 33)
+    return Curve(x, _band(unit, "asymptotic", lab["cl"], x))
+
+
+@result
+def floors(lab: Lab) -> dict[Method, float]:
+    """Where each method's median limit levels off, for s = 1."""
+    unit = plan(lab, s=1.0)
+    return {method: sensitivity.limit_floor(unit, method, cl=lab["cl"]) for method in METHODS}
+
+
+@result
+def ceiling(lab: Lab) -> float:
+    """Where the exact significance levels off."""
+    return sensitivity.significance_ceiling(plan(lab, sigma_s=0.0))
+
+
+@result
+def median_limit(lab: Lab) -> float:
+    """The median hybrid limit as the experiment stands, in events."""
+    return float(_as_it_is(lab, s=1.0).limit(cl=lab["cl"]))
+
+
+@result
+def median_significance(lab: Lab) -> float:
+    """The exact one, as the experiment stands."""
+    return float(_as_it_is(lab, sigma_s=0.0).significance())
+
+
+def _short_cuts(experiment: Plan, x: Array) -> Curve:
+    kinds = ("asymptotic", "known_background", "s_over_root_b")
+    return Curve(x, np.array([experiment.significance(1, kind) for kind in kinds]))
+
+
+@result
+def short_cuts_by_exposure(lab: Lab) -> Curve:
+    """The Asimov significance, the same if b were known, and s/√b."""
+    experiment = plan(lab, sigma_s=0.0)
+    x = np.geomspace(*_exposures(experiment.max_exposure), 65)
+    return _short_cuts(experiment.at(x), x)
+
+
+@slow
+def exact_by_exposure(lab: Lab) -> Iterator[Stage[Curve]]:
+    """The exact median significance."""
+    experiment = plan(lab, sigma_s=0.0)
+    span, events = _exposures(experiment.max_exposure), experiment.s + experiment.b
+    return _refined(("exposure", experiment), span, experiment.significance, events)
+
+
+@result
+def short_cuts_by_background(lab: Lab) -> Curve:
+    """The same short cuts, against b."""
+    x = np.geomspace(*events_span(lab["b"]), 49)
+    return _short_cuts(_as_it_is(lab, b=x, sigma_s=0.0), x)
+
+
+@slow
+def exact_by_background(lab: Lab) -> Iterator[Stage[Curve]]:
+    """The exact median significance, against b."""
+    experiment = _as_it_is(lab, b=0.0, sigma_s=0.0)
+
+    def compute(b: Array) -> Array:
+        return np.asarray(replace(experiment, b=b).significance())
+
+    return _refined(("background", experiment), events_span(lab["b"]), compute, 1.0)
+
+
+@slow
+def answers(lab: Lab) -> Iterator[Stage[Answers]]:
+    """The signal and the exposure that each goal needs by each method, as far as they are known."""
+    experiment, cl, found = plan(lab), lab["cl"], Answers()
+    solvers = {"signal": sensitivity.signal_needed, "exposure": sensitivity.exposure_needed}
+    for method in METHODS:
+        for name, solve in solvers.items():
+            for goal in GOALS:
+                yield Stage(dict(found), len(found) / (4 * len(GOALS)))
+                found[name, goal, method] = solve(experiment, goal, method, cl=cl)
+    yield Stage(found, 1)
+
+
+def map_axes(lab: Lab) -> dict[str, Span]:
+    """The fields across and up the map, with their ranges."""
+    return {
+        name: (0.0, max(math.ceil(lab[name]), 1.0)) if "sigma" in name else events_span(lab[name])
+        for name in lab["map_over"].split("-")
+    }
+
+
+def _centres(span: Span, cells: int) -> Array:
+    share, (low, high) = (np.arange(cells) + 0.5) / cells, span
+    return np.asarray(low * (high / low) ** share if low else high * share)
+
+
+@slow
+def surface(lab: Lab) -> Iterator[Stage[Grid]]:
+    """The quantity that the map shows, over its plane."""
+    axes, quantity = map_axes(lab), lab["map_of"]
+    unused = {"significance": {"sigma_s": 0.0}, "ratio": {"s": 1.0}}.get(quantity, {})
+    base = _as_it_is(lab, **dict.fromkeys(axes, 0.0) | unused)
+    method = "hybrid" if quantity == "ratio" else lab["map_method"]
+    cl = 0.95 if quantity == "significance" else lab["cl"]
+    flat_in_yield = quantity == "ratio" and lab["flat_in"] == "yield"
+
+    def values(x: Array, y: Array) -> Array:
+        grid: dict[str, Any] = dict(zip(axes, (x, y[:, None]), strict=True))
+        there = replace(base, **grid)
+        if flat_in_yield:  # That prior cancels the weight that a signal's width brings.
+            there = replace(there, sigma_s=0 * there.sigma_s)
+        if quantity == "significance":
+            return np.asarray(there.significance(1, method))
+        ratio = quantity == "ratio"
+        return np.asarray(there.limit_ratio(cl=cl) if ratio else there.limit(1, method, cl=cl))
+
+    if not (shelf := _shelf(base, *axes.items(), quantity, method, cl, flat_in_yield)):
+        improper = quantity == "ratio" and base.constraint == "normal"
+        if improper or max(base.s, base.b, *(high for _, high in axes.values())) > 100:
+            yield Stage(None, 0)
+        x, y = (_centres(span, 10) for span in axes.values())
+        yield Stage(coarse := Grid(x, y, values(x, y)), 0.05)
+        x, y = (_centres(span, MAP_CELLS) for span in axes.values())
+        strips = []
+        for rows in np.array_split(y, _PIECES if base.b <= 100 and not improper else 30):
+            strips.append(values(x, rows))
+            yield Stage(coarse, 0.05 + 0.9 * sum(map(len, strips)) / MAP_CELLS)
+        shelf.append(Grid(x, y, np.vstack(strips)))
+    yield Stage(shelf[0], 1)
