@@ -8,6 +8,7 @@ from limitlab import data_model
 from limitlab.model.constraints import MAX_COUNT
 from limitlab_dashboard.export import dialog
 from limitlab_dashboard.lecture import buttons
+from limitlab_dashboard.lessons import buttons as course
 from limitlab_dashboard.live import model_buttons
 from limitlab_dashboard.plots.palette import theme
 from limitlab_dashboard.results.repeated import THROWS
@@ -72,6 +73,9 @@ _TABLE = (
     Action("model_switch", "Switch", "Turn a nuisance on or off", model_buttons.switch_nuisance),
     Action("model_undo", "Undo", "Take back the last change", model_buttons.undo),
     Action("model_download", "Download TOML", "Save the model", model_buttons.download),
+    Action("go", "Open", "Open a step of a lesson", course.go_to),
+    Action("turn", "Turn", "Go to the next step or the one before", course.turn),
+    Action("restart", "Reset", "Put the step's controls back", course.restart),
     Action("reset", "Reset", "Return to the opening experiment", _reset),
     Action(
         "link",

@@ -134,10 +134,15 @@ def _serve(words: list[str]) -> int:
         return 0
     if not 0 <= args.port <= 65535:
         parser.error("--port must be between 0 and 65535")
-    if args.num_procs < 0:
+    if args.num_procs is not None and args.num_procs < 0:
         parser.error("--num-procs must be at least 0")
+    if args.num_procs not in (None, 1) and not hasattr(os, "fork"):
+        parser.error("this system cannot fork: run one server for each core, behind a proxy")
     if args.measurement and args.file is None:
         parser.error("--measurement needs a pyhf workspace")
+
+    # The matrices are small, so threads within NumPy would only spin on the visitors' cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
     from limitlab import LimitLabError, load
 
@@ -148,6 +153,7 @@ def _serve(words: list[str]) -> int:
 
         serve(
             model=model,
+            title=os.path.basename(args.file or ""),  # noqa: PTH119
             address=args.address,
             port=args.port,
             show=args.show,
@@ -177,7 +183,8 @@ def _serve_parser(named: bool) -> _Parser:
     add("--address", default="127.0.0.1", help="where to listen (default: 127.0.0.1)")
     add("--port", type=int, default=5006, help="(default: 5006)")
     add("--no-show", dest="show", action="store_false", help="do not open a browser")
-    add("--num-procs", type=int, default=1, metavar="N", help="server processes (default: 1)")
+    text = "server processes, 0 for one a core (default: that if others can connect, else 1)"
+    add("--num-procs", type=int, metavar="N", help=text)
     add("--prefix", default="", metavar="PATH", help="serve under this path, behind a proxy")
     add(
         "--allow-websocket-origin",

@@ -141,9 +141,10 @@ def test_serve_passes_its_options(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "limitlab_dashboard.serve", module)
     origins = "--allow-websocket-origin a.example --allow-websocket-origin b.example"
     assert run("")[0] == run(f"serve --port 80 --no-show --prefix /lab {origins}", CARD)[0] == 0
-    defaults = {"model": None, "address": "127.0.0.1", "port": 5006, "show": True}
-    assert calls[0] == defaults | {"num_procs": 1, "prefix": "", "origins": []}
+    defaults = {"model": None, "title": "", "address": "127.0.0.1", "port": 5006, "show": True}
+    assert calls[0] == defaults | {"num_procs": None, "prefix": "", "origins": []}
     given = {"model": ll.load(CARD), "port": 80, "show": False, "prefix": "/lab"}
+    given["title"] = CARD.name
     assert calls[1] == calls[0] | given | {"origins": ["a.example", "b.example"]}
 
     def busy(**_):

@@ -24,6 +24,7 @@ class Sketch {
       if (!change[side]) continue
       const {start, end} = this[side] = change[side]
       figure[`${side}_range`].setv({start, end})
+      if (change[side].whole) figure[side == "x" ? "below" : "left"][0].ticker.min_interval = 1
     }
     this.hover = change.hover ?? this.hover
     for (const [i, layer] of Object.entries(change.layers)) {

@@ -5,6 +5,8 @@ from typing import Any
 
 from limitlab import InputError, LimitLabError
 from limitlab_dashboard.actions import ACTIONS
+from limitlab_dashboard.lessons.place import place_of
+from limitlab_dashboard.lessons.setting import held, opening
 from limitlab_dashboard.live.canvas import Canvases, Packet
 from limitlab_dashboard.live.editor import Editor
 from limitlab_dashboard.live.regions import Regions
@@ -46,7 +48,8 @@ class Session:
 
     def update(self, **values: Any) -> None:
         """Change fields to values that are known to be good."""
-        self.lab.values = {**self.lab.values, **values}
+        changed = {**self.lab.values, **values}
+        self.lab.values = changed | held(changed)
         for name in values:
             self.refusals.pop(name, None)
 
@@ -69,7 +72,8 @@ class Session:
             if kind == "open":
                 values, refusals = read_address(text)
                 shared = {name: x for name, x in self._start.items() if FIELDS[name].shared}
-                self.update(**shared | values)
+                place = place_of(shared | values)
+                self.update(**{**shared, **(opening(place) if place else {}), **values})
                 self.refusals = refusals
             elif kind == "action":
                 self._act(name, text)

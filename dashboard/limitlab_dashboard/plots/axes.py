@@ -20,6 +20,7 @@ class Axis:
     log: bool = False
     field: str | None = None
     percent: bool = False
+    whole: bool = False  # has ticks at whole numbers only
 
     def __contains__(self, value: float) -> bool:
         return self.low <= value <= self.high

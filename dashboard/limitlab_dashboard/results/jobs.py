@@ -10,6 +10,7 @@ T = TypeVar("T")
 
 _WORKER = "limitlab-stage"
 _EXECUTOR = ThreadPoolExecutor(max_workers=2, thread_name_prefix=_WORKER)
+_LONG_EXECUTOR = ThreadPoolExecutor(max_workers=1, thread_name_prefix=_WORKER)
 
 
 def in_worker() -> bool:
@@ -19,10 +20,14 @@ def in_worker() -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Stage(Generic[T]):
-    """The best value so far, or None, and the share of the work that is done."""
+    """The best value so far, or None, and the share of the work that is done.
+
+    If the next step may be `long`, it queues apart, where it holds up no short one.
+    """
 
     value: T | None
     progress: float
+    long: bool = False
 
 
 class Job(Generic[T]):
@@ -46,17 +51,20 @@ class Job(Generic[T]):
         """Go on in the executor."""
         if not self._started:
             self._started = True
-            _EXECUTOR.submit(self._run)
+            self._queue()
 
     def finish(self) -> None:
         """Go on to the end, here and now."""
         while not self.done:
             self._step()
 
+    def _queue(self) -> None:
+        (_LONG_EXECUTOR if self.stage.long else _EXECUTOR).submit(self._run)
+
     def _run(self) -> None:
         if not (self.cancelled or self.done):
             self._step()
-            _EXECUTOR.submit(self._run)
+            self._queue()
 
     def _step(self) -> None:
         try:

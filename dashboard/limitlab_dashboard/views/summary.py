@@ -1,5 +1,7 @@
 """The words and numbers that go with the plots, all from the current results."""
 
+from collections.abc import Collection, Mapping
+
 from limitlab_dashboard.assets import render
 from limitlab_dashboard.plots.axes import round_up
 from limitlab_dashboard.plots.profiled import scan
@@ -13,7 +15,7 @@ from limitlab_dashboard.results.experiment import (
 from limitlab_dashboard.results.lab import Lab
 from limitlab_dashboard.text import headline, literal, number, rich, sentence
 
-_BARS = (
+BARS = (
     ("hybrid_cls", "Hybrid CLs", "", "cls"),
     ("bayesian", "Bayesian", "", "bayes"),
     ("asymptotic_cls", "Asymptotic CLs", "approximate", "profile"),
@@ -36,26 +38,38 @@ def experiment(lab: Lab) -> str:
 
 def limit_bars(lab: Lab) -> str:
     """The three limits on one axis, with the signal under test."""
-    found, s = limits(lab), lab["s"]
+    return bars(lab, limits(lab), lab["s"])
+
+
+def bars(
+    lab: Lab,
+    found: Mapping[str, float],
+    s: float,
+    waiting: Collection[str] = (),
+    errors: Mapping[str, float] | None = None,
+) -> str:
+    """Limits in events, where μ = 1 is `s`. A relative error shows if it reaches their digits."""
+    rough = {name: x for name, x in (errors or {}).items() if x > 2e-4}
     highest = max(found.values(), default=1.0)
     end = round_up(1.02 * max(highest, s if s < 10 * highest else 0), (1, 2, 3, 4, 6, 8, 10))
     rows = [
         {
             "name": name,
             "label": label,
-            "remark": remark,
+            "remark": f"± {number(100 * rough[name], 1)}%" if name in rough else remark,
             "colour": colour,
-            "events": headline(found[name]) if name in found else None,
+            "events": headline(found[name]) if name in found else "…" * (name in waiting),
             "mu": number(found[name] / s) if s and name in found else "—",
             "share": round(100 * found.get(name, 0) / end, 1),
         }
-        for name, label, remark, colour in _BARS
+        for name, label, remark, colour in BARS
     ]
     cursor = round(100 * s / end, 1) if s <= end else None
     return render("limits.html", rows=rows, level=_level(lab), end=end, cursor=cursor)
 
 
-def _gap(ratio: float) -> str:
+def gap(ratio: float) -> str:
+    """How a limit compares with another, from their ratio."""
     if ratio > 2:
         return f"{number(ratio, 2)} times as high"
     if abs(ratio - 1) < 1e-5:
@@ -76,7 +90,7 @@ def _bayesian_clause(lab: Lab) -> str:
             "a prior flat in the yield cancels the weight $1/s$."
         )
     return (
-        f"The Bayesian limit is **{_gap(found['bayesian'] / found['hybrid_cls'])}**: the signal is "
+        f"The Bayesian limit is **{gap(found['bayesian'] / found['hybrid_cls'])}**: the signal is "
         "uncertain, and a prior flat in $μ$ weights each possible signal by $1/s$."
     )
 
@@ -90,7 +104,7 @@ def _asymptotic_clause(lab: Lab) -> str:
         cause = f"its formulae assume many events, and $n$ is only {number(lab['n'])}"
     else:
         cause = "it is approximate, and fits the nuisances where the others average over them"
-    return f"The asymptotic limit is **{_gap(ratio)}**: {cause}."
+    return f"The asymptotic limit is **{gap(ratio)}**: {cause}."
 
 
 def explanation(lab: Lab) -> str:
@@ -100,7 +114,7 @@ def explanation(lab: Lab) -> str:
         missing = {name: reason.split(". ")[0] for name, reason in missing.items()}
     sentences = [
         f"**{label}:** {literal(sentence(missing[name]))}"
-        for name, label, *_ in _BARS
+        for name, label, *_ in BARS
         if name in missing
     ]
     if "hybrid_cls" not in missing:
