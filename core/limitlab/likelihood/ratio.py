@@ -171,10 +171,12 @@ class Path:
         fits = fit(self.ratios[0].likelihood, *given)
         self.last.theta[places], self.last.y[places] = fits.theta, fits.y
         parts = (fits.rows(slice(i * size, (i + 1) * size)) for i in range(count))
-        return [
-            (ratio.t_tilde(mu, part, self.rows[some]), part.slope)
-            for ratio, part in zip(self.ratios, parts, strict=True)
-        ]
+        found = []
+        for ratio, part in zip(self.ratios, parts, strict=True):
+            t = ratio.t_tilde(mu, part, self.rows[some])
+            # Where a free parameter absorbs the signal, t̃ is flat and its slope is only noise.
+            found.append((t, np.where(t > 1e-12, part.slope, 0.0)))
+        return found
 
 
 def crossing(ratio: Ratio, rows: Index, z: Array) -> Array:

@@ -7,9 +7,9 @@ its estimate. Each such yield gives a start in which it absorbs the whole mismat
 import numpy as np
 
 from limitlab.arrays import Array, Index
-from limitlab.likelihood import poisson
 from limitlab.likelihood.interpolation import log_ratios
 from limitlab.likelihood.likelihood import Data, Likelihood
+from limitlab.likelihood.yields import summing
 from limitlab.model.responses import Exponential, Linear, Polynomial, Power
 
 MAX_STARTS = 4
@@ -43,7 +43,7 @@ class Starts:
         table = np.array(movers).reshape(-1, 6).T
         self.k, self.j = table[:2].astype(np.intp)
         self.rise, self.fall, self.zero = table[2:5]
-        self.is_factor = table[5] > 0
+        self.is_factor, self.to_columns = table[5] > 0, summing(self.j, len(self.variance))
         # Yields that are each linear in one parameter make the fit convex.
         shared = np.bincount(likelihood.columns.column, minlength=len(self.variance))[self.j] > 1
         self.convex = bool((self.is_factor & (self.rise == 1) & ~shared).all())
@@ -95,16 +95,21 @@ class Starts:
         if not worth.any():
             return []
 
-        # A second minimum lies at least this far off, which the constraints must not price out.
+        # A second minimum lies at least this far off in ln(yield).
         size = np.minimum(columns.to_channels(np.abs(value))[:, channel], np.abs(gap))
-        least = np.log(np.where(factor > 1, np.maximum(size / (4 * np.abs(own)), 2.0), 2.0))
+        least = np.log(np.where((factor > 1) & (own > 0), np.maximum(size / (4 * own), 2.0), 2.0))
         centre, spread = mode[:, k], likelihood.spread(data)[:, k]
-        width = self.is_factor * spread / np.where(self.is_factor, np.abs(centre - self.zero), 1.0)
-        variance = self.variance[self.j] * (spread / likelihood.scale[k]) ** 2
-        cost = least**2 / (2 * variance + 4 * np.where(likelihood.is_poisson[k], 4, 1) * width**2)
-        cost = np.where(data.weights[:, k] == 0, 0.0, cost)
-        at_stake = np.minimum(to_beat[:, None], poisson.deviance(data.counts, mean)[:, channel])
-        worth &= failed | (cost < at_stake)
+        relative = np.where(self.is_factor, 2 * spread / np.abs(centre - self.zero), 0.0)
+        shares = (
+            np.where(self.is_factor, 0, self.variance[self.j]) * (spread / likelihood.scale[k]) ** 2
+        )
+        shares = np.minimum(np.where(data.weights[:, k] == 0, np.inf, shares + relative**2), 1e30)
+        variance = self.to_columns(shares)[:, self.j]
+        # The constraints must not price that out, and the data must be able to pull that hard.
+        cost, rest = least**2 / (2 * variance), np.maximum(mean[:, channel] - own, 0)
+        hardest = (np.sqrt(data.counts[:, channel]) - np.sqrt(rest)) ** 2
+        reachable = (factor < 1) | (2 * hardest * variance > least) | (mu < 0)[:, None]
+        worth &= failed | (reachable & (cost < to_beat[:, None]))
         if len(k) > MAX_STARTS:
             worth &= np.where(worth, cost, np.inf).argsort(axis=1).argsort(axis=1) < MAX_STARTS
         rows, mover = np.nonzero(worth)

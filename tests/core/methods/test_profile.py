@@ -154,3 +154,19 @@ def test_large_models_get_the_same_fit_without_a_hessian(monkeypatch):
     assert (iterative.observed, *iterative.expected) == pytest.approx(
         (dense.observed, *band), rel=1e-7
     )
+
+
+@pytest.mark.parametrize("n", [40, 1e4, 1e9])
+def test_a_free_background_leaves_the_limit_without_one(n):
+    free = ll.Model([ll.channel("c", n, {"s": 1}, {"b": 1})], [ll.nuisance("f", ["b"], ll.Free())])
+    result = ll.asymptotic_cls(free)
+    assert result.profile.t_tilde([0, n / 2]) == pytest.approx([0, 0], abs=1e-9)
+    t = ll.profile(ll.counting(n=n, b=0)).t(result.observed)
+    assert t == pytest.approx(1.959963985**2, rel=1e-6)
+
+
+def test_a_mu_that_no_parameters_allow_has_infinite_t():
+    channels = [ll.channel(f"c{n}", n, {"s": 1}, {"b": 2}) for n in (0, 3)]
+    opposed = ll.nuisance("a", {("c0", "b"): 1.3, ("c3", "b"): 1 / 1.3})
+    fit = ll.profile(ll.Model(channels, [opposed]))
+    assert np.isfinite(fit.t([-1.9, -2.1, -50])).tolist() == [True, False, False]
