@@ -62,7 +62,7 @@ def _figure(
         y,
         [
             Band([x.low, 0], [y.high] * 2, colour="background", alpha=0.13).when(x.low < 0),
-            Labels([x.low], [0.88 * y.high], texts=[" unphysical"], style="left").when(
+            Labels([x.low], [0.85 * y.high], texts=[" unphysical"], style="left").when(
                 x.low < -0.25 * (x.high - x.low)
             ),
             *rules,

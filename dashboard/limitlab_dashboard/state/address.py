@@ -4,8 +4,10 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlencode
 
 from limitlab import InputError
+from limitlab_dashboard.lessons.place import place_of
+from limitlab_dashboard.lessons.setting import held, opening
 from limitlab_dashboard.state.fields import Values
-from limitlab_dashboard.state.table import FIELDS
+from limitlab_dashboard.state.table import DEFAULTS, FIELDS
 
 
 class Refusal(NamedTuple):
@@ -28,12 +30,18 @@ def read_address(query: str) -> tuple[dict[str, Any], dict[str, Refusal]]:
 
 
 def write_address(values: Values) -> str:
-    """The query that reopens this state: all the side bar shows, and whatever else was changed."""
+    """The query that reopens this state: all the side bar shows, and whatever else was changed.
+
+    A lesson's step brings its own experiment, so there it is only what the student changed.
+    """
+    if place := place_of(values):
+        implied, always = {**DEFAULTS, **opening(place), **held(values)}, {"lesson", "step"}
+    else:
+        implied, always = {**DEFAULTS}, {name for name in FIELDS if FIELDS[name].heading(values)}
     return "?" + urlencode(
         {
             name: field.write(values[name])
             for name, field in FIELDS.items()
-            if field.shared
-            and (field.heading(values) or name == "view" or values[name] != field.default)
+            if field.shared and (name in always or name == "view" or values[name] != implied[name])
         }
     )

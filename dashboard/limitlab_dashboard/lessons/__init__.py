@@ -1,0 +1,1 @@
+"""Guided lessons. Their words are data, in ``assets/lessons``; this is what runs them."""

@@ -1,0 +1,137 @@
+"""Plots that each make one point of a lesson."""
+
+import math
+
+import numpy as np
+
+from limitlab import data_model
+from limitlab.arrays import Array
+from limitlab.scan import hybrid_limit
+from limitlab_dashboard.plots.axes import Axis, from_zero, round_up, whole_numbers, window
+from limitlab_dashboard.plots.figure import Figure, plot
+from limitlab_dashboard.plots.layers import Band, Labels, Line, Points, horizontal, steps, vertical
+from limitlab_dashboard.plots.profiled import scan
+from limitlab_dashboard.plots.signal_axis import cursor, cursor_note, points, whole_axis
+from limitlab_dashboard.results.experiment import hybrid_cls, profile
+from limitlab_dashboard.results.lab import Lab, result
+
+
+def _chance(lab: Lab, n: Array | float, s: Array | float) -> Array:
+    return np.asarray(data_model.probability(n, s=s, b=lab["b"]))
+
+
+def _shared_height(lab: Lab) -> float:
+    """The top of both plots of P(n; s), so that the dot stands equally high in each."""
+    n, s, b = lab["n"], lab["s"], lab["b"]
+    peaks = [_chance(lab, math.floor(s + b), s), _chance(lab, n, max(n - b, 0))]
+    return from_zero("", np.array(peaks)).high
+
+
+def _the_dot(lab: Lab, x: float) -> Points:
+    height = _chance(lab, lab["n"], lab["s"])
+    return Points([x], [height], colour="signal", size=13, label="$P(n; s)$")
+
+
+@plot(
+    "Probability: vary the data",
+    r"$P(N; s) = \frac{(s + b)^N}{N!}\,e^{−(s + b)}$",
+    help="The chance of each count under one hypothesis, with the background known. The bars add "
+    "up to 1. The shaded ones are at least as large as the count that was seen.",
+)
+def count_probability(lab: Lab) -> Figure:
+    n, mean = lab["n"], lab["s"] + lab["b"]
+    spread = 4 * math.sqrt(mean + 2)
+    low, high = window(max(mean - spread, 0), mean + spread, n, 0, reach=2)
+    x = Axis("possible counts $N$", low - 0.5, high + 0.5)
+    y = Axis("probability", 0, _shared_height(lab))
+    counts = whole_numbers(low, high, 150)
+    edges, heights = steps(counts, _chance(lab, counts, lab["s"]))
+    beyond = edges.clip(math.ceil(n) - 0.5)
+    layers = [
+        Band(edges, heights, colour="background", alpha=0.12),
+        Band(beyond, heights, colour="signal", alpha=0.4, label="$N ≥ n$"),
+        Line(edges, heights, colour="background", size=2, label="$P(N; s)$"),
+        vertical(n, y, style="dashed", label="observed $n$"),
+        _the_dot(lab, n),
+    ]
+    return Figure(x, y, layers, "" if n in x else "the observed count is off scale")
+
+
+@plot(
+    "Likelihood: vary the hypothesis",
+    r"$L(s) = P(n; s)$",
+    help="The chance of the one count that was seen, under each signal in turn, with the "
+    "background known. It ranks hypotheses, and is not a probability distribution for $s$.",
+)
+def count_likelihood(lab: Lab) -> Figure:
+    best, spread = max(lab["n"] - lab["b"], 0), 4 * math.sqrt(lab["n"] + 2)
+    ends = window(max(best - spread, 0), best + spread, 0, lab["s"])
+    x, y = Axis("signal events $s$", *ends, field="s"), Axis("likelihood", 0, _shared_height(lab))
+    s = points(x, 120, [best])
+    layers = [
+        Line(s, _chance(lab, lab["n"], s), colour="profile", size=3, label="$L(s)$"),
+        cursor(lab, y),
+        _the_dot(lab, lab["s"]),
+    ]
+    return Figure(x, y, layers, cursor_note(lab, x))
+
+
+@plot(
+    "Three test statistics",
+    r"$\tilde{t}_s = t_s − t_0\quad\mathrm{if}\,\hat{s} < 0\mathrm{, else}\,t_s$",
+    r"$\tilde{q}_s = \tilde{t}_s\quad\mathrm{if}\,\hat{s} ≤ s\mathrm{, else 0}$",
+    help=r"Each says how badly a signal fits. $t_s$ compares it with the best fit, and "
+    r"$\tilde{t}_s$ with the best fit that is not negative. $\tilde{q}_s$ also forgives a signal "
+    "for being too small.",
+)
+def three_statistics(lab: Lab) -> Figure:
+    x, y, along = whole_axis(lab), Axis(r"$−2\ln λ$", 0, 12), scan(lab)
+    t, s = np.where(np.isinf(along.t), np.nan, along.t), along.physical[:-1]
+    q = profile(lab).q_tilde(along.physical)
+    layers = [
+        Band([x.low, 0], [y.high] * 2, colour="background", alpha=0.13).when(x.low < 0),
+        Labels([x.low], [0.9 * y.high], texts=[" unphysical"], style="left").when(
+            x.low < -0.2 * (x.high - x.low)
+        ),
+        Line(along.s[:-1], t[:-1], colour="background", size=2, label="$t_s$"),
+        Line(s, along.t_tilde[:-1], colour="profile", size=6, alpha=0.7, label=r"$\tilde{t}_s$"),
+        Line(s, q[:-1], colour="cls", style="dashed", size=3, label=r"$\tilde{q}_s$"),
+        cursor(lab, y),
+        Points([lab["s"]] * 3, [t[-1], along.t_tilde[-1], q[-1]], colour="signal", size=9),
+    ]
+    return Figure(x, y, layers, cursor_note(lab, x))
+
+
+@result
+def mean_excluded(lab: Lab) -> float:
+    """The mean s + b at which CL_s+b falls to α: the limit if there were no background."""
+    return float(hybrid_limit(lab["n"], b=0, cl=lab["cl"]))
+
+
+@result
+def _limits_by_background(lab: Lab) -> tuple[Array, Array]:
+    b = np.linspace(0, round_up(max(2 * mean_excluded(lab), 1.05 * lab["b"], 10)), 31)
+    return b, hybrid_limit(lab["n"], b=b, cl=lab["cl"]).filled(np.nan)
+
+
+@plot(
+    "Limits against the background",
+    r"$\mathrm{CL}_{s+b} = α\quad\mathrm{or}\quad\mathrm{CL}_s = α$",
+    help="The upper limit from each rule, for the same count and a known background. A limit "
+    "below zero excludes every signal, and the background alone with them.",
+)
+def limits_by_background(lab: Lab) -> Figure:
+    (b, limit), mean, now = _limits_by_background(lab), mean_excluded(lab), lab["b"]
+    top = round_up(1.2 * mean)
+    x, y = Axis("background events $b$", 0, b[-1], field="b"), Axis("limit on $s$", -top / 2, top)
+    layers = [
+        Band([0, x.high], [y.low] * 2, colour="background", alpha=0.13),
+        Labels([x.high], [0.93 * y.low], texts=["everything excluded "]),
+        horizontal(0, x),
+        Line(b, mean - b, colour="signal", style="dashed", size=3, label=r"$\mathrm{CL}_{s+b}$"),
+        Line(b, limit, colour="cls", size=3, label="CLs"),
+        vertical(now, y, colour="background"),
+        Points([now], [mean - now], colour="signal", style="diamond", size=14),
+        Points([now], [hybrid_cls(lab).observed], colour="cls", size=11),
+    ]
+    return Figure(x, y, layers)
