@@ -43,6 +43,11 @@ class Averager:
         self._axes = cache(self._make_axes)
         self._points = lru_cache(maxsize=2)(self._make_points)
 
+    def release(self) -> None:
+        """Forget the points, so that a kept result stays small."""
+        for kept in self._cloud, self._points, self.prior:
+            kept.cache_clear()
+
     def cloud(self, event: Event, mu: float, strength: float, size: int) -> Cloud:
         """Points for a test of `mu`, when the true signal strength is `strength` (`mu` or 0)."""
         if not self.space.dimensions:

@@ -1,10 +1,9 @@
 """The posterior of μ for any model, and the checks that it exists."""
 
-from functools import cached_property
-
 import numpy as np
 
 from limitlab.arrays import Array
+from limitlab.caching import cached_property
 from limitlab.errors import NoAnswerError
 from limitlab.marginal.interface import Estimate, Posterior
 from limitlab.marginal.sobol.average import Averager

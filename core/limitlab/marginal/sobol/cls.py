@@ -1,11 +1,11 @@
 """Hybrid CLs for any model."""
 
 import math
-from functools import cached_property
 
 import numpy as np
 
 from limitlab.arrays import Array
+from limitlab.caching import cached_property
 from limitlab.errors import NoAnswerError
 from limitlab.marginal.interface import Estimate, Hybrid
 from limitlab.marginal.sobol.average import Averager

@@ -16,7 +16,7 @@ from limitlab.marginal.sobol.table import PARTS, Table
 SIZE, MAX_NODES = 128, 120
 # From this many points in a replicate on, a model of several channels settles for a fair error.
 DEAR, FAIR = 512, 2.5e-3
-# Nodes reach to where the density in ln μ has fallen by e^DEPTH, or to FAR times the core's end.
+# Nodes reach to where the density in ln μ has fallen by e^DEPTH, or to FAR times the limit.
 DEPTH, CUT, FAR = 26.0, 1e6, 1e12
 
 
@@ -57,22 +57,14 @@ class SobolPosterior:
         most = max(self.space.max_size // (1 if goal < 5e-4 else 4), SIZE)
         while True:
             y, logs = self._logs(peaks, size, -math.log(5 * goal * alpha))
-            table, lower = Table(y, logs, self.cut), Table(y, logs, self.cut, degree=4)
-            at = np.array([table.quantile(alpha)])
-            mu = math.exp(at[0]) - self.offset
+            table = Table(y, logs, self.cut)
+            at = table.quantile(alpha)
+            mu = math.exp(at) - self.offset
             beyond = self._beyond_cut(y, logs, alpha, mu)
-            per_tail = math.exp(at[0]) / table.density(at)[0, 0]
-            noise = per_tail * scatter((table.tail(at)[0, 1:] - alpha) * table.total[1:])
-            noise /= table.total[0]
-            # What each interval's choice of degree does to the limit, beyond what noise explains.
-            lever = np.where(table.edges[1:] > at, 1 - alpha, -alpha) * per_tail / table.total[0]
-            starts = np.arange(0, len(lever), PARTS)
-            shifts = np.add.reduceat(lever[:, None] * (table.masses - lower.masses), starts)
-            shifts = np.maximum(np.abs(shifts[:, 0]) - shifts[:, 1:].std(axis=1), 0)
-            shifts += np.abs(lever[starts]) * table.doubt[: len(starts)]
+            noise, shifts = _errors(table, Table(y, logs, self.cut, degree=4), at, alpha)
             joins = float(np.linalg.norm(shifts))
             # Two degrees can agree by chance across an interval that holds much of the posterior.
-            split = -np.diff(table.tails[starts, 0], append=0) > (0.1 if goal < 5e-4 else 0.35)
+            split = -np.diff(table.tails[:-1:PARTS, 0], append=0) > (0.1 if goal < 5e-4 else 0.35)
             if joins > max(goal * mu, noise) / 2:
                 split |= shifts > shifts.max() / 3
             if split.any() and splits < 10 and len(peaks) < MAX_NODES:
@@ -84,6 +76,7 @@ class SobolPosterior:
                 size = min(size * (4 if noise > 1.7 * goal * mu else 2), most)
             else:
                 break
+        self.marginal.release()
         # The nodes were chosen to meet the goal, and cannot vouch for much better.
         return Estimate(mu, math.hypot(noise, max(joins, goal * mu / 3), beyond)), table
 
@@ -151,3 +144,16 @@ class SobolPosterior:
         starts = [peaks[round(i)].modes[0] for i in place]
         found = self.marginal.peaks(np.exp(y) - self.offset, np.array(starts))
         return sorted(peaks + found, key=lambda peak: peak.mu)
+
+
+def _errors(table: Table, lower: Table, at: float, alpha: float) -> tuple[float, Array]:
+    """The noise on the limit at y = `at`, and what each interval's polynomial may shift it by."""
+    y = np.array([at])
+    per_mass = math.exp(at) / (table.density(y)[0, 0] * table.total[0])
+    noise = per_mass * scatter((table.tail(y)[0, 1:] - alpha) * table.total[1:])
+    lever = np.where(table.edges[1:] > at, 1 - alpha, -alpha) * per_mass
+    starts = np.arange(0, len(lever), PARTS)
+    # A `lower` degree shows the shift, as far as it stands out from the replicates' scatter.
+    shifts = np.add.reduceat(lever[:, None] * (table.masses - lower.masses), starts)
+    shifts = np.maximum(np.abs(shifts[:, 0]) - shifts[:, 1:].std(axis=1), 0)
+    return noise, shifts + np.abs(lever[starts]) * table.doubt[: len(starts)]

@@ -1,12 +1,13 @@
 """The likelihood averaged over the priors, from points that follow its peak as μ moves."""
 
 from collections.abc import Callable
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 from scipy import special
 
 from limitlab.arrays import Array
+from limitlab.caching import cached_property
 from limitlab.likelihood import poisson
 from limitlab.marginal.sobol.peaks import Climber, Peak
 from limitlab.marginal.sobol.points import REPLICATES, heavier, log_means, normal_points
@@ -15,6 +16,7 @@ from limitlab.marginal.sobol.space import TINY, Cloud, Space, shear
 # An axis that the data narrow by more than this has its curvature sheared away.
 STIFF = 2.0
 # Up to this many stiff axes × parameters, each point also gets the sheet's own thickness.
+# A thick sheet gains less from that.
 LOCAL = 150
 
 
@@ -26,6 +28,10 @@ class MarginalLikelihood:
         self.peaks = Climber(space, self._heights).peaks
         self.log_average = cache(self._log_average)
         self._points = lru_cache(maxsize=2)(self._make_points)
+
+    def release(self) -> None:
+        """Forget the points, so that a kept result stays small."""
+        self._points.cache_clear()
 
     def _log_average(self, peak: Peak, size: int) -> Array:
         """ln of the average in each replicate."""
@@ -68,7 +74,7 @@ class MarginalLikelihood:
                 return np.asarray(np.log(space.cloud(moved).means(mu) / means) @ mixing)
 
             shift = shear(miss, plane, axes[:n], stiffness[:n])
-            if n * space.dimensions <= LOCAL:
+            if n * space.dimensions <= LOCAL * min(stiffness[0] / 8, 1):
                 shift, thickness = _settle(miss, plane, axes[:n], shift)
                 local = np.linalg.solve(thickness.mT, (along / widths)[:, :n, None])[:, :, 0]
                 shift += local - along[:, :n]

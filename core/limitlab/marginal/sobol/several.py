@@ -42,7 +42,8 @@ class Observed:
             found = self._scan(mu, slope, alpha, size) or self._solve(mu, slope, alpha, size)
             mu, noise, bias = found
             if noise < max(goal * mu, bias / 2) or size >= space.max_size:
-                return Estimate(mu, math.hypot(noise, bias))
+                self.averager.release()
+                return Estimate(float(mu), math.hypot(noise, bias))
             size *= 4 if noise > 2 * goal * mu else 2
 
     def _rough(self, mu: float) -> float:

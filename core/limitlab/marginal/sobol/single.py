@@ -57,7 +57,8 @@ class CountTail:
                 if size >= space.max_size:
                     break
                 size, last = size * (4 if error > 2 * goal * mu else 2), None
-        return Estimate(mu, error)
+        self.averager.release()
+        return Estimate(float(mu), error)
 
     def _log_ratio(self, mu: float, size: int) -> float:
         return self._average(mu, size).log - self.at_zero(size).log

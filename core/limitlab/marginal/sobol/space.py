@@ -1,12 +1,13 @@
 """A model's yields as functions of the scores, and points turned to follow what matters."""
 
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from limitlab.arrays import Array
+from limitlab.caching import cached_property
 from limitlab.errors import NoAnswerError
 from limitlab.likelihood.likelihood import likelihood_of
 from limitlab.marginal.sobol.points import MAX_LEVEL, REPLICATES, normal_points
