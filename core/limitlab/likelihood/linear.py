@@ -42,7 +42,11 @@ def solve_iteratively(
     """
     rows = jacobian * np.sqrt(stiffness)[:, :, None]
     scaled = rows / diagonal[:, None]
-    inner = np.linalg.inv(np.nan_to_num(scaled @ rows.mT) + np.eye(rows.shape[1]))
+    inner = np.clip(np.nan_to_num(scaled @ rows.mT), -1e100, 1e100)
+    # The slight excess on the diagonal keeps a point that has run far away from making it singular.
+    inner = np.linalg.inv(
+        inner + np.eye(rows.shape[1]) * (1 + 1e-13 * np.abs(inner).sum(axis=2))[:, None]
+    )
 
     def precondition(r: Array) -> Array:
         return np.asarray(r / diagonal - (scaled.mT @ (inner @ (scaled @ r[:, :, None])))[:, :, 0])
