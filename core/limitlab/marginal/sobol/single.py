@@ -51,10 +51,8 @@ class CountTail:
             last, mu = (mu, miss), mu + step
             # The step trusts a slope from fewer points.
             error = math.hypot(noise / slope, 0.3 * step, 1e-9 * mu)
-            if error < goal * mu:
-                break
-            if abs(0.3 * miss) < noise:
-                if size >= space.max_size:
+            if abs(0.3 * miss) < max(noise, 1e-7):
+                if error < goal * mu or size >= space.max_size:
                     break
                 size, last = size * (4 if error > 2 * goal * mu else 2), None
         self.averager.release()
