@@ -13,8 +13,9 @@ from limitlab.marginal.sobol.peaks import Climber, Peak
 from limitlab.marginal.sobol.points import REPLICATES, heavier, log_means, normal_points
 from limitlab.marginal.sobol.space import TINY, Cloud, Space, shear
 
-# An axis that the data narrow by more than this has its curvature sheared away.
-STIFF = 2.0
+# An axis that the data narrow by more than this has its curvature sheared away. With many
+# parameters that is dear, and the bar is higher.
+STIFF, STIFF_IF_MANY, MANY = 2.0, 3.5, 20
 # Up to this many stiff axes × parameters, each point also gets the sheet's own thickness.
 # A thick sheet gains less from that.
 LOCAL = 150
@@ -66,7 +67,8 @@ class MarginalLikelihood:
         along = unit * (1 + stretch) * widths
         log_density = log_density - np.log(widths).sum() - np.log1p(2 * stretch).sum(axis=1)
         scores = mode + points + (along - unit) @ axes
-        if 0 < (n := int((stiffness > STIFF).sum())) < space.dimensions:
+        n = int((stiffness > (STIFF_IF_MANY if space.dimensions > MANY else STIFF)).sum())
+        if 0 < n < space.dimensions:
             mixing = root[:, None] * left[:, :n]
             plane = scores - along[:, :n] @ axes[:n]
 
