@@ -120,7 +120,7 @@ class Counts:
                 n, m = (other, counts) if over_m else (counts, other)
                 return (side * self.signed(n, m, s[part, None]) >= value[part, None]) == upwards
 
-            cut = bisect(passes, least[part], most[part])[:, None]
+            cut = bisect(passes, least[part] + 0 * counts, most[part])[:, None]
             tail = (log_from if upwards else log_below)(cut, inner[part, :, None])
             return tail + poisson.log_pmf(counts[:, None], outer[part, :, None])
 

@@ -5,7 +5,6 @@ the signal alike, and one drawn partly at the best fit reaches tails that plain 
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -13,8 +12,10 @@ from scipy import special
 from limitlab.arrays import Array, Mask
 from limitlab.errors import NoAnswerError
 from limitlab.frequentist.counts import window
+from limitlab.frequentist.hypotheses import Hypothesis
 from limitlab.frequentist.interface import Statistic, one_sided
 from limitlab.likelihood import poisson
+from limitlab.likelihood.fit import Fit
 from limitlab.likelihood.likelihood import Data, Likelihood
 from limitlab.likelihood.ratio import Ratio
 from limitlab.model.constraints import Normal
@@ -23,13 +24,6 @@ from limitlab.model.constraints import Normal
 # Fewer are if each needs a fit of nuisance parameters.
 MAX_LISTED, MAX_FITTED = 30_000, 5000
 LISTED_DEPTH = 18.0
-
-
-class Hypothesis(NamedTuple):
-    """A signal strength and one row of nuisance parameters."""
-
-    mu: float
-    theta: Array
 
 
 def _means(likelihood: Likelihood, hypothesis: Hypothesis) -> Array:
@@ -68,7 +62,7 @@ def draw(likelihood: Likelihood, hypotheses: Sequence[Hypothesis], each: int, se
             centres[:, k] = theta[:, k] + shift
     means = np.repeat([_means(likelihood, h) for h in hypotheses], each, axis=0)
     if means.max() > 2e18:
-        raise NoAnswerError("toys cannot be drawn for over 10¹⁸ events: test a smaller mu")
+        raise NoAnswerError("toys cannot be drawn for over 10¹⁸ events: narrow the widths")
     return _data(likelihood, random.poisson(means).astype(float), centres)
 
 
@@ -97,12 +91,12 @@ def mixture(likelihood: Likelihood, hypotheses: Sequence[Hypothesis], toys: int)
     return Sample(likelihood, data, -np.logaddexp.reduce(logs) - np.log(each), random=True)
 
 
-def signed(ratio: Ratio, mu: float) -> Array:
-    """t̃(μ) with the sign of μ̂ − μ, for each row of data."""
+def signed(ratio: Ratio, mu: float, fits: Fit | None = None) -> Array:
+    """t̃(μ) with the sign of μ̂ − μ, for each row of data, from its `fits` at μ if made."""
     if not mu:
         return ratio.q_zero
     points = np.full(len(ratio.rows), mu)
-    t = ratio.t_tilde(points, ratio.at(points, ratio.rows), ratio.rows)
+    t = ratio.t_tilde(points, fits or ratio.at(points, ratio.rows), ratio.rows)
     return np.copysign(t, ratio.physical[0] - mu)
 
 

@@ -12,14 +12,18 @@ Margin = Callable[[Array, Array], Array]
 # Beyond where p has fallen this far below α, no tooth reaches α again.
 SAFE_DROP = np.log(5.0)
 _MAX_CELLS = 6
+_FREE_ENTRIES = 600
 
 
 def bisect(passes: Callable[[Array], Mask], low: Array, high: Array) -> Array:
     """The least count in [low, high] that passes a test which larger ones pass too; or high + 1."""
-    failed = low - 1
-    for power in range(int(np.max(high - low) + 1).bit_length() - 1, -1, -1):
-        trial = failed + 2.0**power
-        failed = np.where(passes(trial), failed, trial)
+    # A small array costs the same with several trials in it, along a new first axis.
+    bits = int(np.clip(np.log2(_FREE_ENTRIES / low.size + 1), 1, 6))
+    failed, left = low - 1, int(np.max(high - low) + 1).bit_length()
+    while left:
+        left -= (now := min(bits, left))
+        steps = np.arange(1, 2**now).reshape((-1,) + (1,) * low.ndim) * 2.0**left
+        failed = failed + (~passes(failed + steps)).sum(axis=0) * 2.0**left
     return np.minimum(failed, high) + 1
 
 

@@ -1,12 +1,12 @@
 """The ensemble of a counting experiment in which every measurement is a count."""
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 from scipy import special
 
 from limitlab.arrays import Array
+from limitlab.caching import cached_property
 from limitlab.frequentist.counts import Counts, stride_for, window
 from limitlab.frequentist.interface import SIDES, Computed, Statistic, Tails, one_sided
 from limitlab.frequentist.search import SAFE_DROP, outermost

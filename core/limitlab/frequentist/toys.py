@@ -1,19 +1,19 @@
 """The ensemble of any model, from a sample of pseudo-experiments."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
 
 import numpy as np
 from scipy import special
 
 from limitlab.arrays import Array
+from limitlab.caching import cached_property
 from limitlab.errors import NoAnswerError
 from limitlab.frequentist import sample as samples
+from limitlab.frequentist.hypotheses import Hypothesis, fitted_of
 from limitlab.frequentist.interface import Computed, Statistic, Tails, one_sided
-from limitlab.frequentist.sample import Hypothesis, Sample
+from limitlab.frequentist.sample import Sample
 from limitlab.frequentist.search import SAFE_DROP, outermost
 from limitlab.frequentist.sums import quantile
-from limitlab.likelihood.likelihood import likelihood_of
 from limitlab.likelihood.ratio import Ratio, crossing
 from limitlab.marginal.interface import Estimate
 from limitlab.methods.profile import LEVELS_OFF
@@ -22,6 +22,7 @@ from limitlab.model.model import Model
 # Takes a sample, the tested μ and the true ones; gives the logs of a p-value or of CLs.
 Test = Callable[[Sample, float, Sequence[float]], Tails]
 _SCAN = np.linspace(0, 1, 11)
+_NO_LIMIT = f"no frequentist limit exists: {LEVELS_OFF}"
 
 
 def _gather(tails: Iterable[tuple[float, float]]) -> Tails:
@@ -36,18 +37,12 @@ class Toys:
 
     def __init__(self, model: Model, toys: int | None, *, tests_signals: bool = True) -> None:
         self.tests_signals = tests_signals
-        self.likelihood = likelihood_of(model)
-        self.ratio = Ratio(self.likelihood)
+        self._fitted = fitted_of(model)
+        self.ratio, self.hypothesis = self._fitted.ratio, self._fitted.hypothesis
+        self.likelihood = self.ratio.likelihood
         size, channels = len(model.nuisances), len(model.channels)
         self.toys = toys or int(np.clip(1e6 / ((size + 2) * (size + channels)), 1000, 20_000))
         self._last: dict[float, Sample] = {}
-        self._fits: dict[float, Hypothesis] = {}
-
-    def hypothesis(self, mu: float) -> Hypothesis:
-        """μ with the nuisance parameters fitted to the data."""
-        if mu not in self._fits:
-            self._fits[mu] = Hypothesis(mu, self.ratio.at(np.array([mu]), self.ratio.rows).theta)
-        return self._fits[mu]
 
     def _around(self, signals: Sequence[float], sigmas: float | None = None) -> list[Hypothesis]:
         """Hypotheses to draw from: these signals, none, and one at the tail's edge."""
@@ -68,6 +63,8 @@ class Toys:
         if not self.tests_signals:
             return samples.listed(self.likelihood, self._around([])), 0.0
         top = max(self._path(self.ratio, 4.0)[-1], self._path(self.ratio.asimov, 5.5)[-1])
+        if top == np.inf:
+            return None, 0.0
         return samples.listed(self.likelihood, self._around((top * _SCAN[2::2]).tolist())), top
 
     @property
@@ -86,7 +83,9 @@ class Toys:
 
     def observed(self, statistic: Statistic, mu: float) -> float:
         tested = 0.0 if statistic == "q_zero" else mu
-        return float(one_sided(statistic, samples.signed(self.ratio, tested))[0])
+        return float(
+            one_sided(statistic, samples.signed(self.ratio, tested, self._fitted.at(tested)))[0]
+        )
 
     def _weights(self, sample: Sample, mu: float) -> Array:
         return sample.log_weights(self.hypothesis(mu))
@@ -141,14 +140,21 @@ class Toys:
 
     @staticmethod
     def _path(ratio: Ratio, z: float) -> Array:
-        """Signals above the best fit at even steps of √t̃ up to `z`, as far as t̃ goes."""
-        found = crossing(ratio, np.zeros(len(_SCAN) - 1, dtype=np.intp), z * _SCAN[1:])
-        return np.concatenate([ratio.physical[0], found[np.isfinite(found)]])
+        """Signals above the best fit at even steps of √t̃ up to `z`.
+
+        If t̃ levels off before that, finer steps lead up to where it does, and the last is infinite.
+        """
+        rows = np.zeros(len(_SCAN) - 1, dtype=np.intp)
+        found = crossing(ratio, rows, z * _SCAN[1:])
+        if (reached := np.isfinite(found).sum()) < len(rows):
+            closer = crossing(ratio, rows, z * (reached + _SCAN[1:]) / len(rows))
+            found = np.concatenate([found[:reached], closer[np.isfinite(closer)], [np.inf]])
+        return np.concatenate([ratio.physical[0], found])
 
     def _end(self, test: Test, path: Array, alpha: float, sigmas: float | None = None) -> Estimate:
         """The last accepted signal on a path that leads away from the best fit."""
         level = np.log(alpha)
-        if self._list[0] and len(path) == len(_SCAN):
+        if self._list[0] and path[-1] < np.inf:
 
             def margin(tested: Array, true: Array) -> Array:
                 pairs = zip(tested.tolist(), true.tolist(), strict=True)
@@ -156,13 +162,13 @@ class Toys:
 
             return outermost(margin, path[0], path[-1], 1e-5 * abs(path[-1] - path[0]))
 
+        if len(path := path[np.isfinite(path)]) < 2:
+            raise NoAnswerError(_NO_LIMIT)
         around = self._around(path[2::2].tolist(), sigmas)
         pilot = samples.mixture(self.likelihood, around, max(self.toys // 10, 300))
         place = len(path) - 1
         while place and test(pilot, path[place], [path[place]]).log[0] <= level:
             place -= 1
-        if len(path) < 2 or place == len(path) - 1 < len(_SCAN) - 1:
-            raise NoAnswerError(f"no frequentist limit exists: {LEVELS_OFF}")
         place = min(place, len(path) - 2)
         around = self._around(path[place : place + 2].tolist(), sigmas)
         sample = samples.mixture(self.likelihood, around, self.toys)
@@ -184,13 +190,16 @@ class Toys:
             if (place := place + 1) == len(path) - 1:
                 if not outer[0]:
                     return Estimate(0.0, 0.0)
-                raise NoAnswerError(f"no frequentist limit exists: {LEVELS_OFF}")
+                raise NoAnswerError(_NO_LIMIT)
             inner, outer = outer, at(path[place + 1])
 
         def root() -> float:
             return inner[0] + (outer[0] - inner[0]) * inner[1] / (inner[1] - outer[1])
 
         run = abs(outer[0] - inner[0]) / (inner[1] - outer[1])
-        middle = at(root())
-        inner, outer = (middle, outer) if middle[1] > 0 else (inner, middle)
+        for _ in range(6):
+            middle = at(root())
+            inner, outer = (middle, outer) if middle[1] > 0 else (inner, middle)
+            if abs(middle[1]) < middle[2]:
+                break
         return Estimate(float(root()), float(np.hypot(run * middle[2], root() - middle[0])))

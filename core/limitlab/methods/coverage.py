@@ -1,13 +1,13 @@
 """How often each method's interval holds the true signal."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from limitlab.arrays import Array
+from limitlab.caching import cached_property
 from limitlab.errors import check_choice, check_level, check_number
 from limitlab.frequentist import choose
 from limitlab.frequentist.acceptance import INTERVALS, UPPER_LIMITS, Acceptance

@@ -1,13 +1,13 @@
 """The unified intervals of Feldman and Cousins, physics/9711021."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from limitlab.arrays import Array
+from limitlab.caching import cached_property
 from limitlab.errors import NoAnswerError, check_level
 from limitlab.frequentist import choose
 from limitlab.frequentist.acceptance import Acceptance

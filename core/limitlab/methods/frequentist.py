@@ -1,13 +1,13 @@
 """CLs from the true distribution of q̃."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from limitlab.arrays import Array
+from limitlab.caching import cached_property
 from limitlab.errors import check_level
 from limitlab.frequentist import choose
 from limitlab.frequentist.interface import Computed, Ensemble

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,12 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from limitlab.arrays import Array
+from limitlab.caching import cached_property
 from limitlab.errors import InputError, check_choice, check_number
 from limitlab.frequentist import choose, sample
+from limitlab.frequentist.hypotheses import Fitted, fitted_of
 from limitlab.frequentist.interface import STATISTICS, Statistic, Tails, one_sided
 from limitlab.likelihood import asymptotics
-from limitlab.likelihood.likelihood import likelihood_of
 from limitlab.likelihood.ratio import Ratio
 from limitlab.methods.frequentist import Repeated
 from limitlab.methods.result import Result, over
@@ -35,20 +35,19 @@ class Sampling(Repeated):
         return Distribution(self, statistic, self.mu if signal else 0.0)
 
     @cached_property
-    def _ratio(self) -> Ratio:
-        return Ratio(likelihood_of(self.model))
+    def _fitted(self) -> Fitted:
+        return fitted_of(self.model)
 
     @cached_property
     def _with_signal(self) -> Ratio:
         """The Asimov data of the fit at μ."""
-        ratio = self._ratio
-        fit = ratio.at(np.array([self.mu]), ratio.rows)
+        ratio, fit = self._fitted.ratio, self._fitted.at(self.mu)
         counts = np.maximum(self.mu * fit.signal + fit.background, 0)
         return Ratio(ratio.likelihood, ratio.data._replace(counts=counts, centres=fit.theta))
 
     @cached_property
     def _q_asimov(self) -> Array:
-        return np.abs(sample.signed(self._ratio.asimov, self.mu))
+        return np.abs(sample.signed(self._fitted.ratio.asimov, self.mu))
 
     def _rows(self) -> dict[str, str]:
         return {"μ": f"{self.mu:g}", "computed by": self.computed_by}
@@ -111,8 +110,10 @@ class Distribution(Result):
         """The statistic in plain, unweighted pseudo-experiments."""
         if not isinstance(seed, int | np.integer) or seed < 0:
             raise InputError(f"seed must be a whole number, at least 0, not {seed!r:.40}")
-        ratio, true = self.sampling._ratio, self.true_mu
-        hypothesis = sample.Hypothesis(true, ratio.at(np.array([true]), ratio.rows).theta)
+        ratio, hypothesis = (
+            self.sampling._fitted.ratio,
+            self.sampling._fitted.hypothesis(self.true_mu),
+        )
         data = sample.draw(ratio.likelihood, [hypothesis], choose.check_toys(toys, 1), seed)
         tested = 0.0 if self.statistic == "q_zero" else self.sampling.mu
         return one_sided(self.statistic, sample.signed(Ratio(ratio.likelihood, data), tested))

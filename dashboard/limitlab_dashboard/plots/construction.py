@@ -10,11 +10,13 @@ import limitlab as ll
 from limitlab.arrays import Array, Index
 from limitlab.frequentist.choose import exposure
 from limitlab.methods.coverage import Coverage
+from limitlab.methods.feldman_cousins import FeldmanCousins
+from limitlab.model.constraints import MAX_COUNT
 from limitlab_dashboard.plots.axes import Axis, round_up, window
 from limitlab_dashboard.plots.figure import Figure, plot
 from limitlab_dashboard.plots.layers import Band, Labels, Line, horizontal
-from limitlab_dashboard.plots.signal_axis import cursor, physical_axis
-from limitlab_dashboard.results.experiment import has_control_region, model
+from limitlab_dashboard.plots.signal_axis import background_spread, cursor, physical_axis
+from limitlab_dashboard.results.experiment import background, has_control_region
 from limitlab_dashboard.results.jobs import Stage
 from limitlab_dashboard.results.lab import Lab, result, slow
 from limitlab_dashboard.results.repeated import quick_model
@@ -24,11 +26,13 @@ _WIDTHS = (
     " So that this is a sum over counts, $σ_b$ enters as a smaller control region, of size $τ′$, "
     "that measures the background equally well, and $σ_s$ is left out."
 )
+# The belt of a background known to within this many events starts in the frame.
+_QUICK_SPREAD = 30
 # Each family's curves, from the quickest to the slowest.
 _CURVES: dict[str, dict[str, dict[str, Any]]] = {
     "limits": {
         "asymptotic_cls": {"label": "asymptotic", "colour": "profile", "style": "dashed"},
-        "hybrid_cls": {"label": "hybrid = Bayes", "colour": "cls", "size": 3.5},
+        "hybrid_cls": {"label": "hybrid = Bayes", "colour": "cls", "size": 3.5, "alpha": 0.8},
         "frequentist_cls": {"label": "frequentist", "colour": "frequentist"},
     },
     "intervals": {
@@ -51,18 +55,29 @@ def _widths_note(lab: Lab, tau: float) -> list[str]:
     return counted + ["$σ_s$ left out"] * bool(lab["sigma_s"])
 
 
+@result
+def _kept_belt(lab: Lab) -> tuple[FeldmanCousins, dict[Axis, Stage[tuple[Array, Array]]]]:
+    """The belt does not depend on n or s, so it is kept while they move within one axis."""
+    given = background(lab) | {"sigma_b": lab["sigma_b"]}
+    return ll.feldman_cousins(ll.counting(n=0, **given), lab["cl"]), {}
+
+
 @slow
 def _belt(lab: Lab) -> Iterator[Stage[tuple[Array, Array]]]:
-    x, method = physical_axis(lab), ll.feldman_cousins(model(lab), lab["cl"])
-    if quick_model(lab) is None:
-        yield Stage(None, 0)
+    x, (method, kept) = physical_axis(lab), _kept_belt(lab)
+    start = kept.get(x, Stage(None, 0))
+    if start.progress or quick_model(lab) is None or background_spread(lab) > _QUICK_SPREAD:
+        yield start
     s, passes = np.linspace(x.low, x.high, 257), _passes(257)
     ends = np.full((2, len(s)), np.nan)
     for done, group in enumerate((passes[:1], passes[1:4], passes[4:10], passes[10:]), 1):
         some = np.concatenate(group)
         ends[:, some] = method.belt(s[some])
-        known = np.isfinite(ends[0])
-        yield Stage((s[known], ends[:, known]), done / 4)
+        if done / 4 > start.progress:
+            known = np.isfinite(ends[0])
+            kept.clear()
+            kept[x] = stage = Stage((s[known], ends[:, known]), done / 4)
+            yield stage
 
 
 @plot(
@@ -77,7 +92,10 @@ def belt(lab: Lab) -> Figure:
     # Near s = 0 the belt takes in every deficit, which would dwarf the rest of it.
     least = low[s.searchsorted(x.low + 0.249 * (x.high - x.low))]
     bottom, top = window(float(least), float(high[-1] + 1), n, 0, reach=1)
-    y, crossed = Axis("events $N$", bottom - 0.5, top + 0.5), s[(low <= n) & (n <= high)]
+    y, crossed = (
+        Axis("events $N$" if top < 1e4 else "$N$", bottom - 0.5, top + 0.5),
+        s[(low <= n) & (n <= high)],
+    )
     tau, b = (lab["tau"], lab["m"] / lab["tau"]) if has_control_region(lab) else (0, lab["b"])
     thin: dict[str, Any] = {"colour": "frequentist", "size": 1.5}
     layers = [
@@ -111,17 +129,21 @@ def _experiments(lab: Lab) -> Coverage:
 def _true_axis(lab: Lab) -> Axis:
     truth = _experiments(lab)
     spread = math.sqrt(truth.b + (truth.b / truth.tau if truth.tau else 0))
-    return Axis("true signal events $s$", 0, round_up(max(4.5 * spread, 10)), field="s")
+    return Axis(
+        "true signal events $s$", 0, min(round_up(max(4.5 * spread, 10)), MAX_COUNT), field="s"
+    )
 
 
 @slow
 def _covered(lab: Lab) -> Iterator[Stage[dict[str, tuple[Array, Array]]]]:
     truth, (quickest, *others) = _experiments(lab), _CURVES[lab["coverage_of"]]
-    # A known background gives sharp teeth, and leaves only one count to sum over.
-    s = np.linspace(0, _true_axis(lab).high, 129 if truth.tau else 513)
+    # The more values of m there are to sum over, the finer the teeth and the smoother the curve.
+    control = truth.tau * truth.b
+    size = 513 if not control else 129 if control < 12 else 65 if control < 25 else 33
+    s = np.linspace(0, _true_axis(lab).high, size)
     curves = {quickest: (s, truth.probability(quickest, s))}
     yield Stage(curves, 0.1)
-    passes = _passes(len(s)) if truth.tau else [np.arange(len(s))]
+    passes = _passes(size) if control else [np.arange(size)]
     values = {method: np.full(len(s), np.nan) for method in others}
     steps = [(some, method) for some in passes for method in others]
     for done, (some, method) in enumerate(steps, 1):

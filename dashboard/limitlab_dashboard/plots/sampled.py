@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from limitlab.arrays import Array
 from limitlab.frequentist.interface import Statistic
 from limitlab.marginal.interface import Estimate
 from limitlab_dashboard.plots.axes import Axis
@@ -35,11 +34,6 @@ def with_error(found: Estimate) -> str:
     return f"{found.value:.{max(places, 0)}f} ± {found.error:.{max(places, 0)}f}"
 
 
-def _visible(heights: Array) -> Array:
-    """A logarithmic axis has no zero, so empty bins lie just below it."""
-    return np.maximum(heights, _Y.low / 2)
-
-
 def _figure(lab: Lab, statistic: Statistic, symbol: str) -> Figure:
     bins, true, toys = edges(lab)[statistic], histograms(lab), thrown(lab)
     x, centres, outline = (
@@ -53,19 +47,33 @@ def _figure(lab: Lab, statistic: Statistic, symbol: str) -> Figure:
     dots: list[Layer] = []
     for signal, name, colour, alpha in _HYPOTHESES:
         case = statistic, signal
-        steps = _visible(true.heights.get(case, 0 * centres)).repeat(2)
+        steps = true.heights.get(case, 0 * centres).repeat(2)
         tails = distributions(lab)[case].asymptotic_tail(np.append(bins, min(seen, 1e100)))
         exact = f"$p$ = {with_error(true.p_values[case]) if true.p_values else '…'}"
-        rough, smooth = f"asympt. {probability(tails[-1], 2)}", _visible(-np.diff(tails[:-1]))
+        rough, smooth = f"asympt. {probability(tails[-1], 2)}", -np.diff(tails[:-1])
         curves += [
             Line(outline, steps, colour=colour, size=2, label=name),
-            Band(beyond, steps, base=_Y.low / 2, colour=colour, alpha=alpha, label=exact),
-            Line(centres, smooth, colour=colour, style="dashed", size=2, label=rough, hover=False),
+            Band(beyond, steps, colour=colour, alpha=alpha, label=exact, name=f"{name}: {exact}"),
+            Line(
+                centres,
+                smooth,
+                colour=colour,
+                style="dashed",
+                size=2,
+                label=rough,
+                name=f"{name}: {rough}",
+                hover=False,
+            ),
         ]
         filled = toys.counts[case] > 0
         shares = toys.counts[case][filled] / max(toys.toys, 1)
         marker = Points(
-            centres[filled], shares, colour=colour, style="circle" if signal else "square", size=7.5
+            centres[filled],
+            shares,
+            colour=colour,
+            style="circle" if signal else "square",
+            size=7.5,
+            name=f"{name}: toys",
         )
         dots.append(marker.when(bool(filled.any())))
     words, early = [f" observed {number(seen)} "], seen < 0.6 * x.high
@@ -75,7 +83,7 @@ def _figure(lab: Lab, statistic: Statistic, symbol: str) -> Figure:
         Labels(*place, texts=words, colour="data", style="left").when(early),
         Labels(*place, texts=words, colour="data", style="right").when(not early),
     ]
-    note = f"dots: {number(toys.toys, 6)} toys" if toys.toys else ""
+    note = f"{number(toys.toys, 6)} toys" if toys.toys else ""
     return Figure(x, _Y, [*curves, *dots, *marks], note)
 
 

@@ -16,7 +16,7 @@ from limitlab.marginal.interface import Estimate
 from limitlab.methods.sampling import Distribution, Sampling
 from limitlab.methods.significance import Significance
 from limitlab_dashboard.plots.axes import round_up
-from limitlab_dashboard.results.experiment import model
+from limitlab_dashboard.results.experiment import bayesian, model, profile
 from limitlab_dashboard.results.jobs import Stage
 from limitlab_dashboard.results.lab import Lab, result, slow
 
@@ -114,7 +114,8 @@ def thrown(lab: Lab) -> Iterator[Stage[Thrown]]:
         counts = {}
         for case, each in found.items():
             toys = each.throw(total - now.toys, seed=2 * now.toys + case[1])
-            counts[case] = now.counts[case] + np.histogram(toys, bins[case[0]])[0]
+            # A value on a bin's edge belongs above it, however it was rounded.
+            counts[case] = now.counts[case] + np.histogram(toys * (1 + 1e-9), bins[case[0]])[0]
         now = kept[total] = Thrown(total, counts)
         yield Stage(now, total / wanted)
 
@@ -176,11 +177,10 @@ class Interval(NamedTuple):
 @slow
 def intervals(lab: Lab) -> Iterator[Stage[dict[str, Interval | ll.NoAnswerError]]]:
     """The two-sided intervals, by the name of their method."""
-    given, cl, flat_in = model(lab), lab["cl"], lab["flat_in"]
-    unified = ll.feldman_cousins(given, cl)
+    unified = ll.feldman_cousins(model(lab), lab["cl"])
     tasks: dict[str, Callable[[], Interval]] = {
-        "likelihood_interval": lambda: Interval(*ll.profile(given).interval(cl)),
-        "credible_interval": lambda: Interval(*ll.bayesian(given, cl, flat_in=flat_in).interval),
+        "likelihood_interval": lambda: Interval(*profile(lab).interval(lab["cl"])),
+        "credible_interval": lambda: Interval(*bayesian(lab).interval),
         "feldman_cousins": lambda: Interval(unified.lower, unified.upper, unified.error),
     }
     return _one_by_one(tasks, 2)

@@ -141,13 +141,17 @@ def _discovery_clause(lab: Lab) -> str:
     )
 
 
+def _cause(error: object) -> str:
+    return literal(sentence(str(error).split(". ")[0]))
+
+
 def _exclusion_clause(lab: Lab) -> str:
     exact = repeated.exact_limit(lab).get("limit")
     rough = _tried(lambda: asymptotic_cls(lab).observed)
     if exact is None:
         return "Finding the limit from the true distributions…"
     if isinstance(exact, LimitLabError):
-        return literal(sentence(str(exact).split(". ")[0]))
+        return _cause(exact)
     said = f"The true distributions exclude signals above **{number(exact.value)}** events"
     if isinstance(rough, LimitLabError):
         return f"{said}, where the asymptotic formulae give no limit."
@@ -163,12 +167,17 @@ def _exclusion_clause(lab: Lab) -> str:
 def trust(lab: Lab) -> str:
     """How far the asymptotic results are from the true ones, and why any interval is missing."""
     found = repeated.intervals(lab)
-    missing = [
-        f"**{label}:** {literal(sentence(str(found[name]).split('. ')[0]))}"
+    clauses = [_discovery_clause(lab), _exclusion_clause(lab)]
+    missing = {
+        label: found[name]
         for name, label, *_ in _INTERVALS
         if isinstance(found.get(name), LimitLabError)
-    ]
-    return rich(" ".join([_discovery_clause(lab), _exclusion_clause(lab), *missing]))
+    }
+    # There is room for one cause. The others show on hovering over their dashes.
+    if missing and not isinstance(repeated.exact_limit(lab).get("limit"), LimitLabError):
+        label, reason = next(iter(missing.items()))
+        clauses.append(f"**{label}:** {_cause(reason)}")
+    return rich(" ".join(clauses))
 
 
 def how_computed(lab: Lab) -> str:

@@ -78,7 +78,33 @@ def test_a_few_channels_of_counts_are_summed_exactly():
         ll.feldman_cousins(model).belt(1)
 
 
+def test_a_limit_just_below_where_the_likelihood_levels_off_is_found():
+    model = ll.counting(n=300, b=100, sigma_s=0.48, constraint="normal")
+    result = ll.frequentist_cls(model)
+    assert abs(result.observed - ll.asymptotic_cls(model).observed) < 3 * result.error
+
+
 def test_a_signal_that_can_vanish_has_no_limit():
     model = ll.counting(n=30, b=20, sigma_s=1.0, constraint="normal")
     with pytest.raises(ll.NoAnswerError, match="levels off"):
         _ = ll.frequentist_cls(model, toys=1000).observed
+
+
+def test_reweighted_and_plain_toys_agree_for_correlated_and_lopsided_constraints():
+    # They agree only if toys are drawn from the very density that the likelihood states.
+    def width(name, process, constraint):
+        return ll.Nuisance(name, [ll.Effect(process, ll.Exponential(1.2))], constraint)
+
+    model = ll.Model(
+        [ll.channel("a", 70, {"s": 1}, {"x": 30, "y": 30, "z": 30})],
+        [
+            width("p", "x", ll.Normal()),
+            width("q", "y", ll.Normal()),
+            width("r", "z", ll.Normal(sigma=0.5, sigma_down=2)),
+        ],
+        [("p", "q", -0.8)],
+    )
+    found = ll.sampling(model, 20).distribution("q_tilde", signal=True)
+    values = np.array([0.1, 1, 3])
+    plain = (found.throw(20_000)[:, None] >= values).mean(axis=0)
+    assert found.tail(values) == pytest.approx(plain, abs=0.012)
