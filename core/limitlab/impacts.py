@@ -33,13 +33,13 @@ def without(model: Model, names: Collection[str]) -> Model:
     if not names:
         return model
     held = {known[name]: _peak(model.nuisances[known[name]].constraint) for name in names}
-    factors, added = np.ones(len(model.columns)), np.zeros(len(model.columns))
+    factors, shifted = np.ones(len(model.columns)), np.array([p.rate for _, p in model.columns])
     for k, j, response in model.links:
         if k in held and isinstance(response, Shift):
-            added[j] += _curve(response, held[k])
+            shifted[j] += _curve(response, held[k])
         elif k in held:
             factors[j] *= _factor(response, held[k])
-    rates = iter((([p.rate for _, p in model.columns] + added) * factors).tolist())
+    rates = iter((shifted * factors).tolist())
     channels = [
         replace(c, processes=[replace(p, rate=next(rates)) for p in c.processes])
         for c in model.channels
@@ -55,13 +55,17 @@ def without(model: Model, names: Collection[str]) -> Model:
 
 
 def _peak(constraint: Constraint) -> float:
-    counted = isinstance(constraint, ControlRegion)
-    best = constraint.m / constraint.tau if counted else constraint.nominal  # type: ignore[union-attr]
+    best = constraint.nominal
+    if isinstance(constraint, ControlRegion):
+        best = constraint.m / constraint.tau
     return min(max(best, constraint.low), constraint.high)
 
 
 def _curve(response: Response, theta: float) -> float:
-    return float(CURVES[type(response)]([response])(np.array([theta]))[0][0]) if theta else 0.0
+    if theta == 0:
+        return 0.0
+    value, _, _ = CURVES[type(response)]([response])(np.array([theta]))
+    return float(value[0])
 
 
 def _factor(response: Response, theta: float) -> float:
@@ -106,7 +110,7 @@ def impacts(
 
     >>> from limitlab import counting
     >>> [(k, round(x, 3)) for k, x in impacts(counting(n=9, b=9, sigma_s=0.02, sigma_b=0.3))]
-    [('sigma_b', -0.139), ('sigma_s', -0.001)]
+    [('sigma_b', -0.118), ('sigma_s', -0.001)]
     """
     limit = method(model, cl).observed
     for k in np.argsort(-_leverage(model, limit), kind="stable"):

@@ -14,17 +14,20 @@ function files(page, act) {
   let newest
 
   // A file at the limit fits one message of the WebSocket, but two may not, so they go singly.
-  function open(blob, name) {
+  async function open(blob, name) {
     newest = blob
     if (blob.size > source().dataset.most) return act("refuse", name)
     const reader = new FileReader()
     reader.onload = function send() {
       if (blob != newest) return
       if (page.awaits("model_open")) return setTimeout(send, 100)
-      act("open", `${name.replaceAll("/", "_")}/${blob.size ? reader.result.split(",").at(-1) : ""}`)
+      act("open", `${name.replaceAll("/", "_")}/${reader.result.split(",").at(-1)}`)
     }
-    reader.onerror = () => page.say(`${name} cannot be read`)
-    reader.readAsDataURL(blob)
+    try {
+      reader.readAsDataURL(await new Response(blob.stream().pipeThrough(new CompressionStream("deflate"))).blob())
+    } catch {
+      page.say(`${name} cannot be read`)
+    }
   }
 
   page.root.addEventListener("change", ({target}) => {
@@ -94,7 +97,8 @@ function copies(page, act) {
     }
     page.root.querySelector("[data-unkept]")?.replaceChildren(warning)
   }))
-  page.on("model_wanted", ({key}) => {
+
+  function restore(key) {
     let copy
     try {
       copy = sessionStorage.getItem(COPY)
@@ -103,5 +107,9 @@ function copies(page, act) {
     }
     const [kept, packed] = copy?.split(" ") ?? []
     if (kept == key && packed) act("restore", packed)
-  })
+  }
+
+  // This comes before any edits that were made while the connection was lost.
+  restore(new URLSearchParams(location.search).get("model"))
+  page.on("model_wanted", ({key}) => restore(key))
 }

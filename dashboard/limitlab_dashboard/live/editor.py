@@ -46,6 +46,7 @@ class Editor:
         self._opening = self._seen.document
         self._earlier: list[Version] = []
         self._kept: Document | None = None
+        self._opened = False
 
     @property
     def _current(self) -> Version:
@@ -85,6 +86,14 @@ class Editor:
             self._seen = self._earlier.pop()
             self._show(self._seen)
         self._drop()
+
+    def after_address(self) -> None:
+        """Going back or forward to another view leaves the model as it has become since."""
+        if not self._opened:
+            self._seen = self._current
+        elif self._session.lab["view"] != "model":
+            self._session.update(model=self._seen.document, off=self._seen.off)
+        self._opened = True
 
     def advance(self) -> bool:
         """Make the changes that can be made now, and say whether any are left."""
@@ -151,7 +160,8 @@ class Editor:
     def _exchange(self) -> None:
         """Have the browser's tab keep a model that its address cannot hold, or hand it back."""
         document = self._current.document
-        if document is not self._kept and not document.linked:
+        awaited = document.model is None and self._running
+        if document is not self._kept and not document.linked and not awaited:
             message = {"key": document.address, "packed": document.packed}
             self._session.tell("model_kept" if document.model else "model_wanted", message)
-        self._kept = document
+            self._kept = document

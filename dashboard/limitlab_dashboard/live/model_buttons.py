@@ -2,6 +2,7 @@
 
 import base64
 import json
+import zlib
 from typing import TYPE_CHECKING
 
 import limitlab as ll
@@ -18,11 +19,12 @@ if TYPE_CHECKING:
 
 
 def open_file(session: "Session", message: str) -> None:
-    """`message` is the file's name, a slash, and its content in base 64."""
+    """`message` is the file's name, a slash, and its content, deflated, in base 64."""
 
     def read() -> Document:
         name, _, content = message.partition("/")
-        return Document.of(ll.loads(base64.b64decode(content), name=name), name)
+        data = zlib.decompressobj().decompress(base64.b64decode(content), MAX_BYTES + 1)
+        return Document.of(ll.loads(data, name=name), name)
 
     session.editor.replace(read)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from limitlab import InputError, LimitLabError
 from limitlab_dashboard.actions import ACTIONS
+from limitlab_dashboard.lecture.zoom import plot_zoom
 from limitlab_dashboard.lessons.place import place_of
 from limitlab_dashboard.lessons.setting import held, opening
 from limitlab_dashboard.live.canvas import Canvases, Packet
@@ -74,6 +75,7 @@ class Session:
                 shared = {name: x for name, x in self._start.items() if FIELDS[name].shared}
                 place = place_of(shared | values)
                 self.update(**{**shared, **(opening(place) if place else {}), **values})
+                self.editor.after_address()
                 self.refusals = refusals
             elif kind == "action":
                 self._act(name, text)
@@ -106,7 +108,7 @@ class Session:
         page, packet = Regions(self.lab, self.refusals), Packet()
         self.page = page
         self._errands = {k: steps for k, steps in self._errands.items() if not next(steps, True)}
-        zoom = 1.8 if self.lab["enlarged"] != "none" else 1.4 if self.lab["presenter"] else 1.0
+        zoom = plot_zoom(self.lab)
         changes = {
             name: self._canvases.update(name, figure, theme(self.lab), zoom, packet)
             for name, figure in page.figures.items()

@@ -1,5 +1,7 @@
 """The plots of a model with any number of channels and nuisances. Their axis is μ."""
 
+import re
+
 import numpy as np
 
 from limitlab import LimitLabError
@@ -85,7 +87,7 @@ def model_cls(lab: Lab) -> Figure:
             bool(asymptotic)
         ),
         Line(*hybrid or asymptotic, colour="cls", size=3, label="hybrid").when(bool(hybrid)),
-        vertical(1, y, colour="signal"),
+        vertical(1, y, colour="signal", name="$μ$ = 1"),
         Points(
             [limits.get("asymptotic_cls", 0)],
             [alpha],
@@ -117,11 +119,28 @@ def model_posterior(lab: Lab) -> Figure:
         Band(mu, density, colour="bayes", alpha=0.08),
         Band(mu[tail], density[tail], colour="bayes", alpha=0.55, label="tail $α$"),
         Line(mu, density, colour="bayes", size=3, label="posterior"),
-        vertical(1, y, colour="signal"),
+        vertical(1, y, colour="signal", name="$μ$ = 1"),
         vertical(hybrid or 0, y, colour="cls", size=2, label="CLs").when(hybrid is not None),
         vertical(limit, y, colour="bayes", style="dashed", size=4, label="Bayes"),
     ]
     return Figure(x, y, layers)
+
+
+def _brief(names: list[str], room: int) -> list[str]:
+    """Names in so many letters, less the words that all begin or end with if they need the room.
+
+    >>> _brief(["hww_0j_cut", "hww_1j_cut", "hww_dijet_cut"], 4)
+    ['0j', '1j', 'dij…']
+    """
+    words = [re.split(r"([ _])", name) for name in names]
+    for end, rest in (0, slice(2, None)), (-1, slice(-2)):
+        while (
+            max(len("".join(x)) for x in words) > room
+            and min(map(len, words)) > 2
+            and len({x[end] for x in words}) == 1
+        ):
+            words = [x[rest] for x in words]
+    return [x if len(x) <= room else x[: room - 1] + "…" for x in map("".join, words)]
 
 
 @plot(
@@ -137,15 +156,14 @@ def model_yields(lab: Lab) -> Figure:
     n, place = np.array([c.n for c in channels]), np.arange(1.0, len(channels) + 1)
     total, spread = signal + background, np.sqrt(n)
     tops = np.maximum(total, n + spread)
-    x, y = Axis("channel", 0.5, len(n) + 0.5, whole=True), from_zero("events", 1.1 * tops)
+    x, y = Axis("channel", 0.5, len(n) + 0.5, whole=True), from_zero("events", 1.04 * tops)
     if tops.max() > 30 * (least := max(total.min(), 0.01)):
         ends = np.floor(np.log10(least / 2)), np.ceil(np.log10(2 * tops.max()))
         y = Axis("events", 10.0 ** ends[0], 10.0 ** ends[1], log=True)
     edges, below = steps(place, background)
     above = total.repeat(2)
     bars = np.stack([np.maximum(n - spread, 0), n + spread, np.full_like(n, np.nan)], axis=1)
-    room = 54 // len(n)
-    names = [c.name if len(c.name) <= room else c.name[: room - 1] + "…" for c in channels]
+    names = _brief([c.name for c in channels], max(44 // len(n), 2))
     layers = [
         Band(edges, below, colour="background", alpha=0.3),
         Band(edges, above, base=below, colour="signal", alpha=0.55),
@@ -171,7 +189,7 @@ def model_projection(lab: Lab) -> Figure:
     logs = np.log10(np.concatenate([expected.ravel(), shrinking, [observed or np.nan]]))
     x = Axis("exposure $k$", exposure[0], exposure[-1], log=True)
     ends = 10 ** np.floor(np.nanmin(logs)), 10 ** np.ceil(np.nanmax(logs))
-    y, banded = Axis("limit on $μ$", *ends, log=True), np.isfinite(expected[0])
+    y, banded = Axis("asymptotic limit on $μ$", *ends, log=True), np.isfinite(expected[0])
     k, band = exposure[banded], expected[:, banded]
     layers = [
         Band(k, band[4], base=band[0], colour="band2", alpha=0.45, name="expected ±2σ"),
@@ -185,4 +203,4 @@ def model_projection(lab: Lab) -> Figure:
             observed is not None
         ),
     ]
-    return Figure(x, y, layers, "asymptotic")
+    return Figure(x, y, layers)

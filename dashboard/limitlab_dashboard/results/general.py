@@ -84,7 +84,7 @@ def _physical_axis(known: Analysis) -> Axis:
     if not known.limits:
         known["asymptotic_cls"]  # raises the reason
     highest = max(known.limits.values())
-    return Axis(_LABEL, *window(0, 1.4 * highest, 1.05, reach=1))
+    return Axis(_LABEL, *window(0, 1.4 * highest, 1.05, reach=0.5))
 
 
 def _points(known: Analysis, count: int) -> Array:

@@ -21,7 +21,7 @@ EXAMPLES = {
     "shared-control-region": "A shared control region",
     "abcd": "The ABCD method",
 }
-# Proxies commonly refuse an address above 8 kB. A link is read on the event loop, so the text
+# Proxies commonly refuse an address above 8 kB. A link is read on the event loop, so the model
 # that it unpacks to is bounded too.
 MAX_LINK, MAX_LINKED_TEXT = 4000, 50_000
 _PACKED, _KEPT = "z.", "tab."
@@ -53,7 +53,7 @@ class Document:
             return cls(model, title, _KEPT + "none")
         text = f"{title}\n{toml}".encode()
         packed = base64.urlsafe_b64encode(zlib.compress(text)).decode().rstrip("=")
-        if len(packed) <= MAX_LINK and len(text) <= MAX_LINKED_TEXT:
+        if len(packed) <= MAX_LINK and len(text) <= MAX_LINKED_TEXT and len(model.links) < 20_000:
             return cls(model, title, _PACKED + packed, toml, packed)
         return cls(model, title, _KEPT + hashlib.sha256(text).hexdigest()[:16], toml, packed)
 

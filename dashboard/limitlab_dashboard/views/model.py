@@ -75,11 +75,13 @@ def model_limits(lab: Lab) -> str:
 def _bayesian_clause(known: Analysis) -> str:
     hybrid, bayes, causes = known["hybrid_cls"], known["bayesian"], known["causes"]
     weighted = causes.uncertain_signal and bayes.flat_in == "mu"
+    summed = "CLs sums channels of unequal $s/b$ into one statistic"
+    if known.model.nuisances:
+        summed = "CLs sums unequal channels, so they cannot measure the nuisances"
     reasons = [
-        *["the channels differ in $s/b$, and CLs sums them into one statistic"]
-        * causes.unequal_purity,
+        *[summed] * causes.unequal_purity,
         *["hybrid CLs learns nothing from a channel without signal"] * causes.control_channels,
-        *["the signal is uncertain, and Bayes weights it by $1/s$"] * weighted,
+        *["Bayes weights the uncertain signal by $1/s$"] * weighted,
     ]
     if not reasons:
         one = len(known.model.channels) == 1
@@ -97,15 +99,12 @@ def _asymptotic_clause(known: Analysis, other: str) -> str:
     than = "the hybrid one" if other == "hybrid_cls" else "the Bayesian one"
     if abs(ratio - 1) < 0.01:
         return f"The asymptotic limit is within 1% of {than}."
-    signal = known["yields"][0]
-    few = min(
-        c.n for c, s in zip(known.model.channels, signal, strict=True) if s or not any(signal)
-    )
-    if few < 20:
-        where = "$n$ is" if len(signal) == 1 else "one channel saw"
-        cause = f"it assumes many events, and {where} only {number(few)}"
-    else:
-        cause = "it is approximate, and fits the nuisances instead of averaging"
+    model, signal = known.model, known["yields"][0]
+    few = min((c.n for c, s in zip(model.channels, signal, strict=True) if s), default=math.inf)
+    where = "$n$ is" if len(signal) == 1 else "one channel saw"
+    causes = [f"assumes many events ({where} only {number(few)})"] * (few < 10)
+    causes += ["fits the nuisances instead of averaging"] * bool(model.nuisances)
+    cause = "it " + (" and ".join(causes) or "is an approximation for many events")
     versus = "" if other == "hybrid_cls" else " than Bayes"
     return f"The asymptotic limit is **{gap(ratio)}**{versus}: {cause}."
 
@@ -125,7 +124,9 @@ def model_explanation(lab: Lab) -> str:
         if name not in found:
             reason = str(known.found[name])
             brief = reason if len(found) == 2 else reason.split(". ")[0]
-            sentences.append(f"**{label}:** {literal(sentence(brief))}")
+            said = literal(sentence(brief))
+            named = said.startswith(label)
+            sentences.append(f"**{label}**{said[len(label) :] if named else f': {said}'}")
     return rich(" ".join(sentences))
 
 

@@ -49,6 +49,7 @@ def bars(
     errors: Mapping[str, float] | None = None,
 ) -> str:
     """Limits in events, where μ = 1 is `s`. A relative error shows if it reaches their digits."""
+    write_mu = number if errors is None else headline
     rough = {name: x for name, x in (errors or {}).items() if x > 2e-4}
     highest = max(found.values(), default=1.0)
     end = round_up(1.02 * max(highest, s if s < 10 * highest else 0), (1, 2, 3, 4, 6, 8, 10))
@@ -59,7 +60,7 @@ def bars(
             "remark": f"± {number(100 * rough[name], 1)}%" if name in rough else remark,
             "colour": colour,
             "events": headline(found[name]) if name in found else "…" * (name in waiting),
-            "mu": number(found[name] / s) if s and name in found else "—",
+            "mu": write_mu(found[name] / s) if s and name in found else "—",
             "share": round(100 * found.get(name, 0) / end, 1),
         }
         for name, label, remark, colour in BARS
