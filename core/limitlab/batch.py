@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, TypedDict
 
 import numpy as np
@@ -29,6 +30,12 @@ class Setup(TypedDict, total=False):
     sigma_s: ArrayLike
     sigma_b: ArrayLike
     constraint: Shape
+
+
+@cache
+def _unit_likelihood(constraint: Shape, *names: str) -> Likelihood:
+    unit: dict[str, Any] = dict.fromkeys(names, 1.0)
+    return Likelihood(counting(0, constraint=constraint, **unit))
 
 
 @dataclass(frozen=True)
@@ -83,8 +90,7 @@ class Batch:
         """The likelihoods, as one model of unit widths whose rows differ in their constraints."""
         widths = {"sigma_b": self.sigma_b, "sigma_s": self.sigma_s}
         widths = {name: width for name, width in widths.items() if width.any()}
-        unit: dict[str, Any] = dict.fromkeys([*widths, "m" if self.control else "b"], 1.0)
-        likelihood = Likelihood(counting(0, constraint=self.constraint, **unit))
+        likelihood = _unit_likelihood(self.constraint, *widths, "m" if self.control else "b")
         weights = [self.tau] * self.control + [
             {"lognormal": np.log(2) / np.log1p(w), "gamma": w**-2, "normal": 1 / w}[self.constraint]
             for w in widths.values()

@@ -72,12 +72,13 @@ class Mixture(NamedTuple):
             growth = np.log1p(mean / shape)
             slope, offset = np.log(mean) - growth, shape * growth
             ratios = (1 + k[:-1] / shape) / k[1:]
-        common = np.zeros((len(ratios), len(k)))
-        np.cumsum(np.log(ratios), axis=1, out=common[:, 1:])
-        common = common.reshape(len(ratios), -1, block)
+        common = np.zeros((len(ratios), len(k) // block, block))
+        np.cumsum(np.log(ratios), axis=1, out=common.reshape(len(ratios), -1)[:, 1:])
         # Only a block's first count needs an exponential at every node. A product gives the rest.
-        first = np.exp(common[:, :, :1] + k[::block, None] * slope[:, None] - offset[:, None])
-        powers = np.exp(np.minimum(slope, 20)[:, :, None] * k[:block])
+        # The bounds touch only terms below 10⁻⁴⁰, and keep out subnormal numbers, which are slow.
+        first = common[:, :, :1] + k[::block, None] * slope[:, None] - offset[:, None]
+        first = np.exp(np.maximum(first, -450))
+        powers = np.exp(np.maximum(np.minimum(slope, 11)[:, :, None] * k[:block], -200))
         table = (first * weight[:, None]) @ powers * np.exp(common - common[:, :, :1])
         return np.asarray(table.reshape(len(rows), -1))
 

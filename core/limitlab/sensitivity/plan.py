@@ -99,7 +99,14 @@ class Plan:
             changes["tau"] = self.tau / factor
         for name in NUMBERS[-2:] if self.widths_shrink else ():
             changes[name] = np.minimum(getattr(self, name) / np.sqrt(factor), MAX_WIDTH)
-        return replace(self, **changes)
+        scaled = replace(self, **changes)
+        control = 0 if scaled.tau is None else scaled.tau * scaled.b
+        if (most := np.max(np.maximum(scaled.s + scaled.b, control), initial=0)) > MAX_COUNT:
+            raise InputError(
+                f"a region can expect at most 10¹² events, not {most:.3g}: "
+                "lower s, b, the control region's size or the exposure"
+            )
+        return scaled
 
     @property
     def setup(self) -> Setup:
@@ -109,18 +116,10 @@ class Plan:
             return {**widths, "b": self.b}
         return {**widths, "m": self.tau * self.b, "tau": self.tau}
 
-    def _spread(self, values: ArrayLike) -> Any:
+    def _spread(self, values: Array) -> Any:
         """Values in the shape of all the plan's numbers, or one number."""
         numbers = (getattr(self, name) for name in NUMBERS)
         return (values + np.zeros(np.broadcast(*numbers).shape))[()]
-
-    def limit_in_events(
-        self, method: Method = "hybrid", *, sigmas: ArrayLike = 0, cl: float = 0.95
-    ) -> Any:
-        """The expected limit on the signal events at an exposure of 1."""
-        check_choice("method", method, METHODS)
-        limit = scan.expected_hybrid_limit if method == "hybrid" else scan.expected_asymptotic_limit
-        return self._spread(limit(sigmas, cl=cl, **self.setup).filled(np.inf))
 
     def limit(
         self,
@@ -134,9 +133,12 @@ class Plan:
 
         It is infinite where no μ is excluded. Hybrid limits move in steps, as the count does.
         """
+        check_choice("method", method, METHODS)
+        limit = scan.expected_hybrid_limit if method == "hybrid" else scan.expected_asymptotic_limit
         plan = self.at(exposure)
+        events = limit(sigmas, cl=cl, **plan.setup).filled(np.inf)
         with np.errstate(divide="ignore", over="ignore"):
-            return plan.limit_in_events(method, sigmas=sigmas, cl=cl) / plan.s
+            return plan._spread(events / plan.s)
 
     def limit_ratio(self, exposure: ArrayLike = 1, *, cl: float = 0.95) -> Any:
         """The Bayesian limit, flat in μ, over the hybrid one at the median count.

@@ -22,7 +22,7 @@ from limitlab.sensitivity.plan import METHODS, NUMBERS, Method, Plan, median_mea
 
 Goal = float | Literal["exclusion"]
 
-_TOO_MANY = "it would take more events than can be computed"
+TOO_MANY = "it would take more than 10¹² events"
 _NO_LIMIT = "a truncated-normal signal this uncertain may be zero, so none is ever excluded"
 # Keeps an answer that lies on a step on the side that reaches the goal.
 _HAIR = 1 + 1e-13
@@ -93,7 +93,7 @@ def limit_floor(plan: Plan, method: Method = "hybrid", *, cl: float = 0.95) -> f
     if not plan.s:
         return math.inf
     if not lasting_cause(plan):
-        return math.inf if math.isinf(lasting.limit_in_events(method, cl=cl)) else 0.0
+        return math.inf if math.isinf(replace(lasting, s=1.0).limit(1, method, cl=cl)) else 0.0
     floor = _without_noise(lasting, lambda exposure: lasting.limit(exposure, method, cl=cl))
     return float(floor * lasting.s / plan.s)
 
@@ -133,7 +133,7 @@ def _score(count: Array, plan: Plan) -> Array:
     return np.asarray(-special.ndtri_exp(np.minimum(log_p, -1e-300)))
 
 
-def _answer(value: float, reason: str = _TOO_MANY) -> Needed:
+def _answer(value: float, reason: str = TOO_MANY) -> Needed:
     return Needed(float(value), reason if math.isinf(value) else "")
 
 
@@ -152,7 +152,7 @@ def signal_needed(plan: Plan, goal: Goal, method: Method = "hybrid", *, cl: floa
     """
     _check(plan, method)
     if goal == "exclusion":
-        return _answer(plan.limit_in_events(method, cl=cl), _NO_LIMIT)
+        return _answer(replace(plan, s=1.0).limit(1, method, cl=cl), _NO_LIMIT)
     z, most = _check_goal(goal), 0.999 * MAX_COUNT - plan.b
     guess = z * math.sqrt(_variance(plan)) + z * z / 2
     if most <= 0:

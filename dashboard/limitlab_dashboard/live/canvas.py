@@ -76,6 +76,8 @@ def _dress(figure: Any, palette: dict[str, str], zoom: float) -> None:
             major_label_text_font_size=f"{12 * zoom:.0f}px",
         )
         axis.ticker.update(desired_num_ticks=5, num_minor_ticks=0)
+        if hasattr(axis.formatter, "min_exponent"):  # 0.1, 1 and 10 read better than their powers
+            axis.formatter.min_exponent = 4
     for renderer in figure.renderers:
         renderer.update(selection_glyph=None, nonselection_glyph=None, muted_glyph=None)
 

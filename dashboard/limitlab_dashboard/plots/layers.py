@@ -180,10 +180,10 @@ class Labels(Layer):
 class Map(Layer):
     """Values `z[row, column]` in cells centred on `x` and `y`, which are even along their axes.
 
-    The colours span `limits`, and a cell that is NaN stays empty.
+    The colours span `limits`, in the logarithm if `style` is "log". A NaN cell stays empty.
     """
 
-    z: ArrayLike = ((0.0, 1.0), (1.0, 0.0))
+    z: ArrayLike = ((0.5, 1.0), (1.0, 0.5))
     limits: tuple[float, float] = (0.0, 1.0)
 
     def columns(self, x: Axis, y: Axis) -> Columns:
@@ -201,7 +201,8 @@ class Map(Layer):
     @staticmethod
     def options(look: Look, theme: str) -> dict[str, Any]:
         ramp = LinearSegmentedColormap.from_list("", RAMPS[theme])(np.linspace(0, 1, 64))
-        return {"cmap": [to_hex(colour) for colour in ramp], "alpha": look.alpha}
+        colours = [to_hex(colour) for colour in ramp]
+        return {"cmap": colours, "cnorm": look.style or "linear", "alpha": look.alpha}
 
 
 def _extent(centres: ArrayLike, axis: Axis) -> Array:

@@ -15,13 +15,14 @@ from limitlab_dashboard.results.lab import Lab, result
 from limitlab_dashboard.results.planned import Curve
 from limitlab_dashboard.text import number
 
-NO_SIGNAL = "Without a signal there is nothing to find or to exclude. Raise s above 0."
+_BANDS = planned.hybrid_band, planned.asymptotic_band
+_NO_SIGNAL = "Without a signal there is nothing to find or to exclude. Raise s above 0."
 
 
 def signal(lab: Lab) -> float:
     """s, if there is one."""
     if lab["s"] < 1e-30:
-        raise NoAnswerError(NO_SIGNAL)
+        raise NoAnswerError(_NO_SIGNAL)
     return float(lab["s"])
 
 
@@ -32,23 +33,26 @@ def _exposure_axis(x: Array) -> Axis:
 @result
 def _limit_axis(lab: Lab) -> Axis:
     """Half decades around both methods' bands, and around μ = 1 if that is near."""
-    both = np.append(planned.asymptotic_band(lab).y, planned.hybrid_band(lab).y[2]) / signal(lab)
+    # The band's ends are the same in the coarse curves and the fine, so the axis does not jump.
+    hybrid, asymptotic = (band(lab).y[:, [0, -1]] for band in _BANDS)
+    both = np.append(hybrid, asymptotic[asymptotic < 30 * hybrid.max()]) / signal(lab)
     found = np.log10(both[np.isfinite(both)])
     low, high = float(found.min()), float(found.max())
     if low - 2 < 0 < high + 2:
         low, high = min(low, -0.1), max(high, 0.1)
-    low, high = math.floor(low - 0.1), math.ceil(high - 0.2)
-    return Axis("expected limit on $μ$", 10.0**low, 10.0 ** max(high, low + 2), log=True)
+    low, high = math.floor(2 * low) / 2, math.ceil(2 * high) / 2
+    return Axis("expected limit on $μ$", 10**low, 10 ** max(high, low + 2), log=True)
 
 
-def _limits(lab: Lab, method: Method, band: Curve, colour: str, other: Line) -> Figure:
+def _limits(lab: Lab, method: Method, band: Curve, floor: float, other: Line) -> Figure:
     s, x, y = signal(lab), _exposure_axis(band.x), _limit_axis(lab)
-    limits, floor = band.y / s, planned.floors(lab)[method] / s
+    limits, floor = band.y / s, floor / s
     if np.isinf(limits[2]).all():
         raise NoAnswerError(
             "No limit exists: a truncated-normal signal this uncertain may be zero. "
             "Narrow its width, or choose another shape."
         )
+    colour = "cls" if method == "hybrid" else "profile"
     floored = y.low <= floor <= y.high
     layers = [
         Band(band.x, limits[4], base=limits[0], colour="band2", alpha=0.45, label="±2σ"),
@@ -56,9 +60,9 @@ def _limits(lab: Lab, method: Method, band: Curve, colour: str, other: Line) -> 
         vertical(1, y, colour="axis", style="dotted", size=1),
         horizontal(1, x, colour="signal", style="solid", size=1.5),
         Labels([x.low * 1.15], [1], texts=["μ = 1"], colour="signal", style="left").when(1 in y),
-        horizontal(floor, x, colour="data", style="dashed", size=1.5).when(floored),
+        horizontal(floor, x, colour="data", style="dashed", size=1.5, name="floor").when(floored),
         Labels([x.low * 1.15], [floor], texts=[f"floor {number(floor)}"], style="left").when(
-            floored and not 0.6 < floor < 1.6
+            floored and not 0.55 < floor < 1.8
         ),
         other,
         Line(band.x, limits[2], colour=colour, label=f"{method} median"),
@@ -82,7 +86,7 @@ def _compared(lab: Lab, band: Curve, colour: str, label: str) -> Line:
 )
 def hybrid_limit_by_exposure(lab: Lab) -> Figure:
     other = _compared(lab, planned.asymptotic_band(lab), "profile", "asymptotic")
-    return _limits(lab, "hybrid", planned.hybrid_band(lab), "cls", other)
+    return _limits(lab, "hybrid", planned.hybrid_band(lab), planned.hybrid_floor(lab), other)
 
 
 @plot(
@@ -93,13 +97,14 @@ def hybrid_limit_by_exposure(lab: Lab) -> Figure:
 )
 def asymptotic_limit_by_exposure(lab: Lab) -> Figure:
     other = _compared(lab, planned.hybrid_band(lab), "cls", "hybrid")
-    return _limits(lab, "asymptotic", planned.asymptotic_band(lab), "profile", other)
+    band, floor = planned.asymptotic_band(lab), planned.asymptotic_floor(lab)
+    return _limits(lab, "asymptotic", band, floor, other)
 
 
 def _significances(lab: Lab, x: Axis, at: float, exact: Curve, short_cuts: Curve) -> Figure:
     asimov, known, simple = short_cuts.y
     now = planned.median_significance(lab)
-    if math.isinf(exact.y.max()) and not (exact.y[np.isfinite(exact.y)] > 0).any():
+    if np.isinf(asimov).all():
         raise NoAnswerError(
             "With no background at all, a single event is a discovery: "
             "the significance is infinite once one is expected."
@@ -115,7 +120,7 @@ def _significances(lab: Lab, x: Axis, at: float, exact: Curve, short_cuts: Curve
         Line(short_cuts.x, known, colour="background", style="dashed", size=2, label="$b$ known"),
         Line(short_cuts.x, asimov, colour="profile", label="Asimov"),
         Line(exact.x, exact.y, colour="cls", size=2, label="exact"),
-        Points([at], [now], size=11).when(at in x and now in y),
+        Points([at], [now], size=11, name="as planned").when(at in x and now in y),
     ]
     return Figure(x, y, layers)
 
@@ -136,10 +141,10 @@ _FORMULAE = (
 )
 def significance_by_exposure(lab: Lab) -> Figure:
     signal(lab)
-    exact, ceiling = planned.exact_by_exposure(lab), planned.ceiling(lab)
-    x = _exposure_axis(exact.x)
-    figure = _significances(lab, x, 1, exact, planned.short_cuts_by_exposure(lab))
-    note = f"levels off at {number(ceiling)}σ" if math.isfinite(ceiling) else ""
+    short_cuts, ceiling = planned.short_cuts_by_exposure(lab), planned.ceiling(lab)
+    x = _exposure_axis(short_cuts.x)
+    figure = _significances(lab, x, 1, planned.exact_by_exposure(lab), short_cuts)
+    note = f"exact: levels off at {number(ceiling)}σ" if math.isfinite(ceiling) else ""
     return Figure(x, figure.y, figure.layers, note)
 
 
@@ -152,6 +157,6 @@ def significance_by_exposure(lab: Lab) -> Figure:
 )
 def significance_by_background(lab: Lab) -> Figure:
     signal(lab)
-    x = Axis("background events $b$", *planned.events_span(lab["b"]), log=True, field="b")
+    x = Axis("background events $b$", *planned.events_span(lab, "b"), log=True, field="b")
     curves = planned.exact_by_background(lab), planned.short_cuts_by_background(lab)
     return _significances(lab, x, lab["b"], *curves)

@@ -63,7 +63,7 @@ def _contours(grid: Grid, x: Axis, y: Axis, levels: list[float]) -> tuple[Array,
         pieces += [part for line in lines for part in (line, _GAP)]
         longest = max(lines, key=len, default=_GAP)
         spot = longest[len(longest) // 2 : len(longest) // 2 + 1]
-        clear = ((spot > 0.03 * len(grid.x)) & (spot < 0.92 * len(grid.x))).all()
+        clear = ((spot > 0.06 * len(grid.x)) & (spot < 0.92 * len(grid.x))).all()
         spots.append(placed(spot if clear else _GAP)[0])
     return placed(np.vstack(pieces)), spots
 
@@ -111,8 +111,10 @@ def sensitivity_map(lab: Lab) -> Figure:
     low, most, high = (float(value) for value in np.nanpercentile(z, [0, 80, 100]))
     if quantity == "ratio":
         colours = 1.0, 1 + round_up(max(high - 1, 0.1))
+    elif quantity == "limit":
+        colours = round_up(low / 2, (1, 2, 5, 10)), round_up(high, (1, 2, 5, 10))
     else:
-        colours = 0.0, round_up(max(most, high / 1e3, 1e-30))
+        colours = 0.0, round_up(max(most, high / 3, 1e-30))
     levels = [level for level in _levels(low, high, quantity) if level not in goals]
     reached = [goal for goal in goals if low < goal < high]
     thin, spots = _contours(grid, x, y, levels)
@@ -126,8 +128,9 @@ def sensitivity_map(lab: Lab) -> Figure:
     here = [lab[name] for name in spans]
     across, up = ([min(max(at, a.low), a.high)] for at, a in zip(here, (x, y), strict=True))
     texts = [f"{text}\u2002" for _, text in named]
+    scale = "log" if quantity == "limit" else ""
     layers = [
-        Map(grid.x, grid.y, z=z, limits=colours, label=label, alpha=0.7),
+        Map(grid.x, grid.y, z=z, limits=colours, label=label, alpha=0.7, style=scale),
         Line(*thin.T, size=1, alpha=0.55, hover=False),
         Line(*thick.T, colour="signal", label=goal_label, hover=False).when(bool(reached)),
         Labels(*places.T, texts=texts, colour="data").when(bool(named)),

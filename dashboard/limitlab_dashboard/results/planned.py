@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from limitlab import sensitivity
 from limitlab.arrays import Array
 from limitlab.marginal.interface import BAND_SIGMAS
 from limitlab.sensitivity import Needed, Plan
-from limitlab.sensitivity.plan import METHODS, Method
+from limitlab.sensitivity.plan import METHODS, Estimate, Method
 from limitlab.sensitivity.reach import Goal
 from limitlab_dashboard.results.experiment import has_control_region
 from limitlab_dashboard.results.jobs import Stage
@@ -20,7 +20,6 @@ from limitlab_dashboard.results.lab import Lab, result, slow
 
 GOALS: tuple[Goal, ...] = ("exclusion", 3, 5)
 MAP_CELLS = 60
-_PIECES = 6
 
 Span = tuple[float, float]
 Answers = dict[tuple[str, Goal, Method], Needed]
@@ -57,13 +56,19 @@ def _exposures(most: float) -> Span:
     return high / 1e4, min(high, most)
 
 
-def events_span(value: float) -> Span:
-    """Three decades that hold a yield, which stay put for the usual ones."""
+def events_span(lab: Lab, name: str) -> Span:
+    """A few decades that hold s or b, and that stay put for the usual values."""
+    value, width = lab[name], 100 if name == "s" else 1000
     if value > 100:
         high = 10.0 ** math.ceil(math.log10(value))
-        return high / 1e3, high
-    low = 10.0 ** max(math.floor(math.log10(value)), -9) if 0 < value < 0.1 else 0.1
-    return low, low * 1e3
+        return high / width, high
+    low = 10.0 ** max(math.floor(math.log10(value or 1)), -9)
+    return min(low, 100 / width), min(low * width, 100)
+
+
+def _events(experiment: Plan) -> float:
+    """The mean background count, to which even an empty control region adds."""
+    return float(experiment.b + (1 / experiment.tau if experiment.tau else 0))
 
 
 @lru_cache(maxsize=64)
@@ -73,18 +78,20 @@ def _shelf(*key: Hashable) -> list[Any]:
 
 
 def _refined(
-    key: Hashable, span: Span, compute: Callable[[Array], Array], events: float
+    key: Hashable, span: Span, compute: Callable[[Array], Array], events: float, first: Array
 ) -> Iterator[Stage[Curve]]:
-    """A stepped curve along a logarithmic axis. Steps are resolved where the counts are low."""
+    """A stepped curve along a logarithmic axis. It is sketched at the `first` points.
+
+    Steps are then resolved where the count, `events` times the axis's value, is low.
+    """
     if not (shelf := _shelf(key, span)):
-        x = np.geomspace(*span, 17 if events * span[1] <= 2e4 else 5)
-        yield Stage(coarse := Curve(x, compute(x)), 0.1)
+        yield Stage(coarse := Curve(first, compute(first)), 0.1)
         x = np.geomspace(*span, 641)
         x = x[(events * x < 300) | (np.arange(len(x)) % 8 == 0)]
         parts = []
-        for piece in np.array_split(x, 3):
+        for piece in np.array_split(x, 8):
             parts.append(compute(piece))
-            yield Stage(coarse, 0.1 + 0.25 * len(parts))
+            yield Stage(coarse, 0.1 + 0.1 * len(parts))
         shelf.append(Curve(x, np.concatenate(parts, axis=-1)))
     yield Stage(shelf[0], 1)
 
@@ -100,22 +107,32 @@ def hybrid_band(lab: Lab) -> Iterator[Stage[Curve]]:
     """The five expected hybrid limits against the exposure, for s = 1."""
     unit, cl = plan(lab, s=1.0), lab["cl"]
     span = _exposures(unit.max_exposure)
-    return _refined(("band", unit, cl), span, lambda x: _band(unit, "hybrid", cl, x), unit.b)
+    compute = partial(_band, unit, "hybrid", cl)
+    first = np.geomspace(*span, 9 if max(unit.sigma_s, unit.sigma_b) <= 0.2 else 5)
+    events = unit.b if unit.control_grows else _events(unit)
+    return _refined(("band", unit, cl), span, compute, events, first)
 
 
 @result
 def asymptotic_band(lab: Lab) -> Curve:
     """The same from the asymptotic formulae."""
     unit = plan(lab, s=1.0)
-    x = np.geomspace(*_exposures(unit.max_exposure), 33)
+    x = np.geomspace(*_exposures(unit.max_exposure), 21)
     return Curve(x, _band(unit, "asymptotic", lab["cl"], x))
 
 
 @result
-def floors(lab: Lab) -> dict[Method, float]:
-    """Where each method's median limit levels off, for s = 1."""
-    unit = plan(lab, s=1.0)
-    return {method: sensitivity.limit_floor(unit, method, cl=lab["cl"]) for method in METHODS}
+def hybrid_floor(lab: Lab) -> float:
+    """Where the median hybrid limit levels off, for s = 1."""
+    return sensitivity.limit_floor(plan(lab, s=1.0), cl=lab["cl"])
+
+
+@slow
+def asymptotic_floor(lab: Lab) -> Iterator[Stage[float]]:
+    """The same for the asymptotic limit. It is NaN until the controls rest."""
+    unit, cl = plan(lab, s=1.0), lab["cl"]
+    yield Stage(math.nan, 0.9)
+    yield Stage(sensitivity.limit_floor(unit, "asymptotic", cl=cl), 1)
 
 
 @result
@@ -136,8 +153,14 @@ def median_significance(lab: Lab) -> float:
     return float(_as_it_is(lab, sigma_s=0.0).significance())
 
 
+def _low_counts(span: Span, least: float, events: float) -> Array:
+    """Points where the exact significance is cheap. Beyond them it is near the Asimov one."""
+    x = np.geomspace(*span, 25)
+    return x[least + events * x < 200]
+
+
 def _short_cuts(experiment: Plan, x: Array) -> Curve:
-    kinds = ("asymptotic", "known_background", "s_over_root_b")
+    kinds: tuple[Estimate, ...] = ("asymptotic", "known_background", "s_over_root_b")
     return Curve(x, np.array([experiment.significance(1, kind) for kind in kinds]))
 
 
@@ -154,14 +177,19 @@ def exact_by_exposure(lab: Lab) -> Iterator[Stage[Curve]]:
     """The exact median significance."""
     experiment = plan(lab, sigma_s=0.0)
     span, events = _exposures(experiment.max_exposure), experiment.s + experiment.b
-    return _refined(("exposure", experiment), span, experiment.significance, events)
+    first = _low_counts(span, 0, events)
+    return _refined(("exposure", experiment), span, experiment.significance, events, first)
 
 
-@result
+@lru_cache(maxsize=16)
+def _short_cuts_over(experiment: Plan, span: Span) -> Curve:
+    x = np.geomspace(*span, 49)
+    return _short_cuts(replace(experiment, b=x), x)
+
+
 def short_cuts_by_background(lab: Lab) -> Curve:
     """The same short cuts, against b."""
-    x = np.geomspace(*events_span(lab["b"]), 49)
-    return _short_cuts(_as_it_is(lab, b=x, sigma_s=0.0), x)
+    return _short_cuts_over(_as_it_is(lab, b=0.0, sigma_s=0.0), events_span(lab, "b"))
 
 
 @slow
@@ -172,7 +200,8 @@ def exact_by_background(lab: Lab) -> Iterator[Stage[Curve]]:
     def compute(b: Array) -> Array:
         return np.asarray(replace(experiment, b=b).significance())
 
-    return _refined(("background", experiment), events_span(lab["b"]), compute, 1.0)
+    span = events_span(lab, "b")
+    return _refined(("background", experiment), span, compute, 1, _low_counts(span, lab["s"], 1))
 
 
 @slow
@@ -191,7 +220,7 @@ def answers(lab: Lab) -> Iterator[Stage[Answers]]:
 def map_axes(lab: Lab) -> dict[str, Span]:
     """The fields across and up the map, with their ranges."""
     return {
-        name: (0.0, max(math.ceil(lab[name]), 1.0)) if "sigma" in name else events_span(lab[name])
+        name: (0.0, max(math.ceil(lab[name]), 1.0)) if "sigma" in name else events_span(lab, name)
         for name in lab["map_over"].split("-")
     }
 
@@ -207,7 +236,7 @@ def surface(lab: Lab) -> Iterator[Stage[Grid]]:
     axes, quantity = map_axes(lab), lab["map_of"]
     unused = {"significance": {"sigma_s": 0.0}, "ratio": {"s": 1.0}}.get(quantity, {})
     base = _as_it_is(lab, **dict.fromkeys(axes, 0.0) | unused)
-    method = "hybrid" if quantity == "ratio" else lab["map_method"]
+    method: Method = "hybrid" if quantity == "ratio" else lab["map_method"]
     cl = 0.95 if quantity == "significance" else lab["cl"]
     flat_in_yield = quantity == "ratio" and lab["flat_in"] == "yield"
 
@@ -223,13 +252,13 @@ def surface(lab: Lab) -> Iterator[Stage[Grid]]:
 
     if not (shelf := _shelf(base, *axes.items(), quantity, method, cl, flat_in_yield)):
         improper = quantity == "ratio" and base.constraint == "normal"
-        if improper or max(base.s, base.b, *(high for _, high in axes.values())) > 100:
+        if costly := improper or max(_events(base), base.s, *map(max, axes.values())) > 101:
             yield Stage(None, 0)
         x, y = (_centres(span, 10) for span in axes.values())
         yield Stage(coarse := Grid(x, y, values(x, y)), 0.05)
         x, y = (_centres(span, MAP_CELLS) for span in axes.values())
         strips = []
-        for rows in np.array_split(y, _PIECES if base.b <= 100 and not improper else 30):
+        for rows in np.array_split(y, 30 if costly else 5):
             strips.append(values(x, rows))
             yield Stage(coarse, 0.05 + 0.9 * sum(map(len, strips)) / MAP_CELLS)
         shelf.append(Grid(x, y, np.vstack(strips)))

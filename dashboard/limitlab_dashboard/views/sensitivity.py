@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from limitlab.sensitivity import Needed
 from limitlab.sensitivity.plan import METHODS
-from limitlab.sensitivity.reach import lasting_cause
+from limitlab.sensitivity.reach import TOO_MANY, lasting_cause
 from limitlab_dashboard.assets import render
 from limitlab_dashboard.plots import reach, reach_map
 from limitlab_dashboard.results import planned
@@ -60,13 +60,12 @@ def outlook(lab: Lab) -> str:
     """What more data would bring, and so the reason for any "never"."""
     if (s := lab["s"]) < 1e-30:
         return rich("With **no signal**, no exposure finds or excludes anything. Raise $s$.")
-    cause, floors = lasting_cause(planned.plan(lab)), planned.floors(lab)
-    if cause:
-        floor, ceiling = floors["hybrid"] / s, planned.ceiling(lab)
+    if cause := lasting_cause(planned.plan(lab)):
+        floor, ceiling = planned.hybrid_floor(lab) / s, planned.ceiling(lab)
         lost = ["exclusion"] * (floor >= 1) + [f"{z}σ" for z in (3, 5) if ceiling <= z]
         listed = " and ".join(filter(None, [", ".join(lost[:-1]), *lost[-1:]]))
         verdict = (
-            f"**{listed}** {'are' if lost[1:] else 'is'} out of" if lost else "every goal is in"
+            f"**{listed}** {'are' if lost[1:] else 'is'} out of" if lost else "no goal is out of"
         )
         top = f" and the significance at **{number(ceiling)}σ**" if ceiling < math.inf else ""
         text = (
@@ -76,10 +75,12 @@ def outlook(lab: Lab) -> str:
     else:
         text = (
             "No uncertainty on the background outlasts the exposure, so there is **no floor**: "
-            "enough data reach every goal."
+            "the limit and the significance go on improving."
         )
-    if math.isinf(floors["asymptotic"]):
+    if math.isinf(planned.asymptotic_floor(lab)):
         text += " The asymptotic formulae never exclude a normal signal this uncertain."
+    if any(needed.reason == TOO_MANY for needed in planned.answers(lab).values()):
+        text += " Some would take **over 10¹² events**."
     return rich(text)
 
 
