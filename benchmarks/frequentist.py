@@ -7,6 +7,8 @@ import numpy as np
 import limitlab as ll
 from benchmarks.harness import duration, median_time, report
 from benchmarks.peer import HEADER, against, pyhf_time
+from limitlab.frequentist.hypotheses import fitted_of
+from limitlab.likelihood.likelihood import likelihood_of
 from limitlab.methods.coverage import METHODS
 
 OPENING = {"n": 3, "m": 8, "sigma_b": 0.1}
@@ -40,10 +42,15 @@ def _targets(peer: float) -> Iterator[tuple[str, ...]]:
 
 
 def _row(given: dict[str, float]) -> list[str]:
+    def fresh() -> ll.Model:
+        fitted_of.cache_clear()
+        likelihood_of.cache_clear()
+        return ll.counting(**given)
+
     runs = (
-        lambda: ll.frequentist_cls(ll.counting(**given)).observed,
-        lambda: ll.feldman_cousins(ll.counting(**given)).error,
-        lambda: ll.significance(ll.counting(**given), "frequentist"),
+        lambda: ll.frequentist_cls(fresh()).observed,
+        lambda: ll.feldman_cousins(fresh()).error,
+        lambda: ll.significance(fresh(), "frequentist"),
     )
     return [
         ", ".join(f"{name}={value:g}" for name, value in given.items()),
