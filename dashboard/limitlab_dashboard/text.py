@@ -12,7 +12,7 @@ from functools import lru_cache
 from markupsafe import Markup, escape
 
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-_SPAN = re.compile(r"\\([$*\\])|\$([^$]+)\$|(\*\*)")
+SPAN = re.compile(r"\\([$*\\])|\$([^$]+)\$|(\*\*)")
 _TOKEN = re.compile(r"\\mathrm\{[^}]*\}|\\[a-z]+|\\,|\S")
 _WRAPPERS = {
     "_": "<sub>{}</sub>",
@@ -72,7 +72,7 @@ def literal(text: str) -> str:
 def rich(text: str) -> Markup:
     """Rich text as HTML. No tag in the text survives."""
     html, strong, end = [], False, 0
-    for span in _SPAN.finditer(text):
+    for span in SPAN.finditer(text):
         html.append(str(escape(text[end : span.start()])))
         end = span.end()
         if span[3]:

@@ -9,7 +9,7 @@ from limitlab import InputError, LimitLabError
 from limitlab_dashboard.assets import render
 from limitlab_dashboard.download import attachment
 from limitlab_dashboard.export import press
-from limitlab_dashboard.export.script import readouts, script
+from limitlab_dashboard.export.script import script
 from limitlab_dashboard.export.table import as_csv
 from limitlab_dashboard.export.words import caption
 from limitlab_dashboard.lecture.ghosts import with_ghosts
@@ -25,10 +25,6 @@ KINDS = ("svg", "pdf", "png", "csv")
 _log = logging.getLogger(__name__)
 
 
-def _script(session: "Session") -> str:
-    return script(session.lab, readouts(session.page.html))
-
-
 def _offer(session: "Session") -> Iterator[None]:
     """Show the dialog, and keep it true while the page behind it is refined."""
     shown = None
@@ -36,7 +32,9 @@ def _offer(session: "Session") -> Iterator[None]:
         page = session.page
         names = [x.removeprefix("plot:") for x in page.html if x.startswith("plot:")]
         plots = [(PLOTS[name], name in page.figures) for name in names]
-        html = render("export.html", plots=plots, kinds=KINDS, script=_script(session))
+        html = render(
+            "export.html", plots=plots, kinds=KINDS, script=script(session.lab, page.html)
+        )
         if html != shown:
             session.tell("export", shown := html)
         if not session.lab.refining:

@@ -12,7 +12,8 @@ import matplotlib.figure
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgba
+from matplotlib.collections import QuadMesh
+from matplotlib.colors import LinearSegmentedColormap, LogNorm, Normalize, to_rgba
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
@@ -60,7 +61,8 @@ def _options(layer: Layer) -> dict[str, Any]:
             place = {"horizontalalignment": layer.style, "verticalalignment": "bottom"}
             return {"color": colour, "size": 0.78 * layer.size, **place}
         case Map():
-            return {"cmap": _RAMP, "clim": layer.limits, "alpha": layer.alpha}
+            scale = {"clim": layer.limits, "cnorm": layer.style or "linear"}
+            return {"cmap": _RAMP, "alpha": layer.alpha, **scale}
     raise TypeError(f"{type(layer).__name__} has no look on paper")
 
 
@@ -99,9 +101,9 @@ def _legend(axes: Axes, layers: Sequence[Layer]) -> None:
     """Above the frame, where it hides no data. A map gets a colour bar."""
     for layer in layers:
         if isinstance(layer, Map):
-            scale = ScalarMappable(Normalize(*layer.limits), _RAMP)
+            scale = ScalarMappable((LogNorm if layer.style else Normalize)(*layer.limits), _RAMP)
             bar = axes.inset_axes((1.03, 0, 0.04, 1))
-            axes.figure.colorbar(scale, cax=bar, label=mathtext(layer.label))
+            axes.figure.colorbar(scale, cax=bar, label=mathtext(layer.label), alpha=layer.alpha)
     keyed = [x for x in layers if (x.name or x.label) and not isinstance(x, Map | Labels)]
     colours = [layer.colour for layer in keyed]
     if listed := sorted(keyed, key=lambda layer: colours.index(layer.colour)):
@@ -157,11 +159,18 @@ def printed(figure: Figure, caption: Sequence[str], kind: str) -> bytes:
             ends = axis.ticks(np.array([axis.low, axis.high], dtype=float))
             axes.set(**{f"{side}lim": ends, f"{side}label": mathtext(axis.title)})
             if not axis.log:
-                getattr(axes, f"{side}axis").set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
+                ticks = MaxNLocator(7, steps=[1, 2, 5, 10], integer=axis.whole, min_n_ticks=1)
+                getattr(axes, f"{side}axis").set_major_locator(ticks)
         axes.set(aspect="auto", axisbelow=False)
         axes.spines[:].set(visible=True, zorder=100)
         axes.minorticks_on()
+        if figure.x.whole:
+            axes.locator_params("x", integer=True, min_n_ticks=1)
+            axes.set_xticks([], minor=True)
+        axes.tick_params("x", which="minor", length=0 if figure.x.whole else 2)
         axes.tick_params(which="both", direction="in", top=True, right=True)
+        for mesh in axes.findobj(QuadMesh):
+            mesh.set_rasterized(True)  # a viewer would show seams between its cells
         for words in axes.texts:
             words.set_clip_on(True)
         _legend(axes, layers)

@@ -3,12 +3,16 @@
 import re
 from collections.abc import Callable
 
+from limitlab_dashboard.plain_text import printable
 from limitlab_dashboard.plots.figure import Figure, Plot
+from limitlab_dashboard.results.general import switched_off
 from limitlab_dashboard.results.lab import Lab
-from limitlab_dashboard.state.fields import Choice, Field, Number
+from limitlab_dashboard.state.document import Document
+from limitlab_dashboard.state.fields import Choice, Field, Number, Switch
 from limitlab_dashboard.state.table import FIELDS
-from limitlab_dashboard.text import SPAN, number
+from limitlab_dashboard.text import SPAN, literal, number
 
+_MOST_NAMED = 4
 _PLAIN = {
     r"\\mathrm\{([^{}]*)\}": r"\1",
     r"\\hat\{([^{}]*)\}": "\\1\u0302",
@@ -64,11 +68,15 @@ def mathtext(text: str) -> str:
 
 
 def _setting(field: Field, value: object) -> str | None:
-    name = field.label[:1].lower() + field.label[1:] if "Bayes" not in field.label else field.label
-    if isinstance(field, Number) and isinstance(value, float | int):
+    name = re.sub(r"^(?!Bayes).", lambda first: first[0].lower(), field.label)
+    if isinstance(field, Number) and isinstance(value, float | int) and field.group:
         shown = number(100 * value, 13) + "%" if field.percent else number(value, 13)
         return f"{field.symbol} = {shown}" if field.symbol else f"{name} {shown}"
-    if isinstance(field, Choice):
+    if isinstance(field, Switch) and field.group:
+        return f"{name}: {'yes' if value else 'no'}"
+    if isinstance(value, Document):
+        return f"model “{literal(value.title)}”"
+    if isinstance(field, Choice) and field.group:
         return f"{name} {field.options[str(value)]}"
     return None
 
@@ -77,6 +85,9 @@ def caption(plot: Plot, figure: Figure, lab: Lab) -> list[str]:
     """The title, every parameter that the figure depends on, and its note, as phrases."""
     used = lab.fields_behind(plot.draw)
     settings = [_setting(FIELDS[name], used[name]) for name in FIELDS if name in used]
+    if "off" in used and (off := switched_off(lab)):
+        more = f" and {len(off) - _MOST_NAMED} more" * (len(off) > _MOST_NAMED)
+        settings.append(f"held fixed: {literal(printable(', '.join(off[:_MOST_NAMED])))}{more}")
     said = [setting for setting in settings if setting] + [figure.note] * bool(figure.note)
     return [
         plot.title + (":" if said else "."),

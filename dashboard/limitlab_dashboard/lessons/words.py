@@ -22,7 +22,7 @@ def _shown(value: Any) -> Any:
 _WORDS = jinja2.Environment(undefined=jinja2.StrictUndefined, finalize=_shown)
 _WORDS.filters.update(
     percent=lambda share: f"{number(100 * share)}%",
-    limit=lambda value: None if value is None else headline(value),
+    limit=lambda value: None if value is None else headline(value).replace("-", "−"),
 )
 
 

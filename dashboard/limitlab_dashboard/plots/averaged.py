@@ -1,6 +1,7 @@
 """What comes of averaging over the nuisances: the count's distribution, CLs and the posterior."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -93,10 +94,11 @@ def alpha_rule(lab: Lab, x: Axis) -> list[Layer]:
     ]
 
 
-def limit_marker(lab: Lab, method: str, height: float, **look: object) -> Points:
+def limit_marker(lab: Lab, method: str, height: float, **look: Any) -> Points:
     """A marker at a method's limit, if it has one."""
     limit = limits(lab).get(method)
-    return Points([limit or 0], [height], **look).when(limit is not None)  # type: ignore[arg-type]
+    name = f"{method.removesuffix('_cls').replace('bayes', 'Bayes')} limit"
+    return Points([limit or 0], [height], name=name, **look).when(limit is not None)
 
 
 @plot(
@@ -115,9 +117,17 @@ def cls_curve(lab: Lab) -> Figure:
     expected = method.expected_cls(s) if banded else unused
     clsb = method.clsb(s) if lab["clsb"] else unused[0]
     band = [
-        Band(s, expected[4], base=expected[0], colour="band2", alpha=0.45),
-        Band(s, expected[3], base=expected[1], colour="band1", alpha=0.5, label="expected ±1, 2σ"),
-        Line(s, expected[2], style="dotted", size=1.5),
+        Band(s, expected[4], base=expected[0], colour="band2", alpha=0.45, name="expected ±2σ"),
+        Band(
+            s,
+            expected[3],
+            base=expected[1],
+            colour="band1",
+            alpha=0.5,
+            label="expected ±1, 2σ",
+            name="expected ±1σ",
+        ),
+        Line(s, expected[2], style="dotted", size=1.5, name="expected median"),
     ]
     fitted = scan(lab).physical
     try:

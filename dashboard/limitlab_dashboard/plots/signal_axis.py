@@ -88,7 +88,7 @@ def whole_points(lab: Lab) -> Array:
 
 def cursor(lab: Lab, y: Axis) -> Line:
     """The rule at the signal under test."""
-    return vertical(lab["s"], y, colour="signal")
+    return vertical(lab["s"], y, colour="signal", name="signal under test")
 
 
 def cursor_note(lab: Lab, x: Axis) -> str:

@@ -72,6 +72,16 @@ class Lab:
         memo = self._memos.get(compute)
         return min((s.progress for s in memo.stages.values()), default=1.0) if memo else 1.0
 
+    def fields_behind(self, compute: Callable[["Lab"], object]) -> Mapping[str, Any]:
+        """The values that a result depends on."""
+        self.get(compute)
+        return self._memos[compute].fields
+
+    @property
+    def refining(self) -> bool:
+        """Whether anything read in this frame awaits slow work."""
+        return any(stage.progress < 1 for stage in self._wanted.values())
+
     def settle(self) -> bool:
         """End a frame: drop the slow work that it did not use, and say whether any is left.
 
