@@ -55,6 +55,22 @@ def panel_serve(app: str = "dashboard", log: IO[bytes] | None = None) -> Iterato
             process.terminate()
 
 
+@contextmanager
+def limitlab_serve(
+    *options: str, port: int = 0, log: IO[bytes] | None = None
+) -> Iterator[tuple[str, int]]:
+    """Run ``limitlab serve`` on loopback, and give its address and process id."""
+    port = port or free_port()
+    program = Path(sys.executable).with_name("limitlab")
+    command = [str(program), "serve", "--no-show", "--port", str(port), *options]
+    with subprocess.Popen(command, stdout=log or subprocess.DEVNULL, stderr=log) as process:
+        try:
+            wait_for(process, port)
+            yield f"http://127.0.0.1:{port}/", process.pid
+        finally:
+            process.terminate()
+
+
 def chromium(playwright: Playwright) -> Browser:
     """The Chromium on PATH, else Playwright's own."""
     path = shutil.which("chromium") or shutil.which("chromium-browser")

@@ -2,6 +2,8 @@
 
 const POLL_MS = 80  // between frames, while slow work goes on
 const PATIENCE_MS = 5000  // before a request is taken for lost
+const SLOW_LINK = 30  // bytes a millisecond, at which a large file is still on its way
+const TRIES = 3  // of a request, before the connection is
 
 export class Page {
   #model
@@ -12,6 +14,7 @@ export class Page {
   #fresh = true
   #timer = null
   lastKind = null
+  lost = false
 
   constructor(model, root) {
     this.#model = model
@@ -30,6 +33,7 @@ export class Page {
     if (kind == "slide" && last?.[0] == kind && last[1] == name) this.#queue.pop()
     this.#queue.push([kind, name, String(text)])
     this.lastKind = kind
+    if (this.lost) return
     this.root.dataset.state = "waiting"
     queueMicrotask(() => this.#sent || this.#request())
   }
@@ -39,21 +43,30 @@ export class Page {
     return [...this.#queue, ...this.#sent ?? []].some((event) => event[1] == name)
   }
 
+  // The events without an answer that are safe to send again.
+  get unanswered() {
+    return [...this.#sent?.filter(([kind]) => kind != "action") ?? [], ...this.#queue]
+  }
+
   // Shows a few words in the header.
   say(words) {
     const status = this.root.querySelector(".status")
     if (status) status.textContent = words
   }
 
-  #request() {
+  #request(tries = 1) {
+    if (this.lost) return
     this.#sent = this.#queue.splice(0)
-    this.#model.send_msg(JSON.stringify({id: ++this.#id, fresh: this.#fresh, events: this.#sent}))
+    const request = JSON.stringify({id: ++this.#id, fresh: this.#fresh, events: this.#sent})
+    this.#model.send_msg(request)
     this.#fresh = false
-    this.#later(PATIENCE_MS, () => {
+    this.#later(PATIENCE_MS + request.length / SLOW_LINK, () => {
+      if (tries == TRIES) this.root.dispatchEvent(new Event("silence"))
+      if (this.lost) return
       this.root.dataset.state = "late"
       this.say("Waiting for the server…")
-      this.#queue.unshift(...this.#sent.filter(([kind]) => kind != "action"))
-      this.#request()
+      this.#queue = this.unanswered
+      this.#request(tries + 1)
     })
   }
 
