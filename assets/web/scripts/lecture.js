@@ -11,7 +11,11 @@ export function setup(page) {
   keyboard.addEventListener("keydown", (event) => {
     if (event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) return
     if (find(":popover-open, dialog[open]")) return
-    if (event.key == "Escape" && find(".stage")) return page.send("set", "enlarged", "none")
+    const back = find(".stage .enlarge")
+    if (event.key == "Escape" && back) {
+      back.focus()
+      back.click()
+    }
     const turn = ARROWS[event.key] ?? (find("[data-presenter]") && CLICKER[event.key])
     const inControl = event.composedPath()[0].matches("input:not([type=checkbox]), select, textarea")
     if (!turn || !find("[data-view=lessons]") || inControl && event.key in ARROWS) return
@@ -22,7 +26,9 @@ export function setup(page) {
   // A new step is read from its top, and a button that vanishes hands the focus on.
   let place, held
   page.root.addEventListener("focusin", ({target}) => { held = target })
-  page.on("address", () => {
+  page.on("regions", () => queueMicrotask(settle))  // once they are on the page
+
+  function settle() {
     const heading = find("[data-place]")
     if (heading?.dataset.place != place) {
       for (const pane of heading ? page.root.querySelectorAll("main, .story") : []) pane.scrollTop = 0
@@ -30,5 +36,5 @@ export function setup(page) {
       place = heading?.dataset.place
     }
     if (held?.matches("[data-action=unpin][hidden]")) find("[data-action=pin]").focus()
-  })
+  }
 }

@@ -1,6 +1,7 @@
 """The numbers that a lesson can quote by name, besides the fields."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import limitlab as ll
@@ -36,8 +37,8 @@ def _coverage(method: str) -> Callable[[Lab], float]:
     return lambda lab: float(ll.coverage(lab["b"], cl=lab["cl"]).probability(method, lab["s"]))
 
 
-def _upgraded(lab: Lab, exposure: float = 1.0, **changes: float) -> float:
-    return float(planned.plan(lab, **changes).significance(exposure))
+def _upgraded(lab: Lab, exposure: float = 1.0, **changes: Any) -> float:
+    return float(replace(planned.plan(lab), **changes).significance(exposure))
 
 
 QUANTITIES: dict[str, Callable[[Lab], Any]] = {

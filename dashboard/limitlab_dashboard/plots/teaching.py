@@ -85,16 +85,16 @@ def count_likelihood(lab: Lab) -> Figure:
     "for being too small.",
 )
 def three_statistics(lab: Lab) -> Figure:
-    x, y, along = whole_axis(lab), Axis(r"$−2\ln λ$", 0, 12), scan(lab)
+    x, y, along = whole_axis(lab), Axis(r"$−2\ln λ$", -0.4, 12), scan(lab)
     t, s = np.where(np.isinf(along.t), np.nan, along.t), along.physical[:-1]
     q = profile(lab).q_tilde(along.physical)
     layers = [
-        Band([x.low, 0], [y.high] * 2, colour="background", alpha=0.13).when(x.low < 0),
+        Band([x.low, 0], [y.high] * 2, base=y.low, colour="background", alpha=0.13).when(x.low < 0),
         Labels([x.low], [0.9 * y.high], texts=[" unphysical"], style="left").when(
             x.low < -0.2 * (x.high - x.low)
         ),
         Line(along.s[:-1], t[:-1], colour="background", size=2, label="$t_s$"),
-        Line(s, along.t_tilde[:-1], colour="profile", size=6, alpha=0.7, label=r"$\tilde{t}_s$"),
+        Line(s, along.t_tilde[:-1], colour="profile", size=8, alpha=0.45, label=r"$\tilde{t}_s$"),
         Line(s, q[:-1], colour="cls", style="dashed", size=3, label=r"$\tilde{q}_s$"),
         cursor(lab, y),
         Points([lab["s"]] * 3, [t[-1], along.t_tilde[-1], q[-1]], colour="signal", size=9),

@@ -50,7 +50,9 @@ def two_channel_tails(lab: Lab) -> Figure:
         *alpha_rule(lab, x),
         Line(mu, tail, colour="bayes", style="dashed", size=6, alpha=0.8, label="posterior's tail"),
         Line(mu, cls, colour="cls", size=2, label="hybrid CLs"),
-        Points([bayes.observed], alpha, colour="bayes", style="ring", size=16, name="Bayesian limit"),
+        Points(
+            [bayes.observed], alpha, colour="bayes", style="ring", size=16, name="Bayesian limit"
+        ),
         Points([hybrid.observed], alpha, colour="cls", size=9, name="hybrid limit"),
     ]
     return Figure(x, tail_axis(lab, "tail probability"), layers)

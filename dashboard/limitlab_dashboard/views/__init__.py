@@ -1,6 +1,13 @@
 """The views, in the header's order, with every plot and part by name."""
 
-from limitlab_dashboard.views import distributions, equivalence, explore, lessons, model, sensitivity
+from limitlab_dashboard.views import (
+    distributions,
+    equivalence,
+    explore,
+    lessons,
+    model,
+    sensitivity,
+)
 
 _TABLE = (
     explore.VIEW,
