@@ -16,8 +16,10 @@ from limitlab_dashboard.views import VIEWS
 SIZES = {"laptop": (1440, 900), "projector": (1280, 720), "phone": (390, 844)}
 PUBLISHED = {
     "explore": ("laptop", "view=explore"),
+    "sensitivity": ("laptop", "view=sensitivity"),
     "equivalence": ("laptop", "view=equivalence&sigma_s=0.4&theme=dark"),
     "distributions": ("laptop", "view=distributions&n=9&tau=2&b=1&s=10&sigma_b=0&toys=1000"),
+    "model": ("laptop", "view=model"),
 }
 EVERY = {
     f"{view}-{size}-{theme}": (size, f"view={view}&theme={theme}")

@@ -1,5 +1,6 @@
 """Limits, significances and sensitivity for counting experiments."""
 
+from limitlab import sensitivity
 from limitlab.errors import InputError, LimitLabError, NoAnswerError
 from limitlab.formats.files import dumps, load, loads, save
 from limitlab.methods.asymptotic import asymptotic_cls
@@ -52,5 +53,6 @@ __all__ = [
     "profile",
     "sampling",
     "save",
+    "sensitivity",
     "significance",
 ]

@@ -23,6 +23,9 @@ from limitlab.marginal.quadrature.peaks import TruncatedNormal
 from limitlab.marginal.quadrature.tail import Tail, depth_for
 
 Masked = np.ma.MaskedArray[Any, np.dtype[np.float64]]
+# A truncated-normal signal loses its Bayesian limit a little above a width of 0.2. Far above that,
+# finding so is slow and certain.
+_SURELY_IMPROPER = 0.35
 
 
 def _averaged_limits(batch: Batch, alpha: float, *, flat_in_mu: bool = False) -> Array:
@@ -49,10 +52,10 @@ def _quantiles(batch: Batch) -> Array:
     return counts
 
 
-def _completed(values: Array, batch: Batch, quadrature: Callable[[Batch], Array]) -> Array:
-    """Fill in the rows that the sums over counts left undone."""
+def _completed(values: Array, batch: Batch, work: Callable[[Batch], Array]) -> Array:
+    """Fill in the rows that a quicker way left undone, as NaN."""
     if len(rows := np.flatnonzero(np.isnan(values))):
-        values[rows] = quadrature(batch.take(rows))
+        values[rows] = work(batch.take(rows))
     return values
 
 
@@ -142,7 +145,13 @@ def expected_limit_ratio(
     sigmas: ArrayLike = 0, *, cl: float = 0.95, **setup: Unpack[Setup]
 ) -> Masked:
     """The Bayesian limit, for a prior flat in μ, divided by the hybrid one at those counts."""
-    work = partial(_expected_limits, alpha=1 - check_level(cl), over_bayesian=True)
+    alpha = 1 - check_level(cl)
+
+    def work(batch: Batch) -> Array:
+        hopeless = (batch.constraint == "normal") & (batch.sigma_s > _SURELY_IMPROPER)
+        ratios = partial(_expected_limits, alpha=alpha, over_bayesian=True)
+        return _completed(np.where(hopeless, np.inf, np.nan), batch, ratios)
+
     return _masked(over_batches(work, 0, setup, sigmas))
 
 

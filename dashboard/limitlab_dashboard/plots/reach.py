@@ -41,7 +41,7 @@ def _limit_axis(lab: Lab) -> Axis:
     if low - 2 < 0 < high + 2:
         low, high = min(low, -0.1), max(high, 0.1)
     low, high = math.floor(2 * low) / 2, math.ceil(2 * high) / 2
-    return Axis("expected limit on $μ$", 10**low, 10 ** max(high, low + 2), log=True)
+    return Axis("expected limit on $μ$", 10**low, 10 ** max(high, low + 2.5), log=True)
 
 
 def _limits(lab: Lab, method: Method, band: Curve, floor: float, other: Line) -> Figure:
@@ -54,15 +54,16 @@ def _limits(lab: Lab, method: Method, band: Curve, floor: float, other: Line) ->
         )
     colour = "cls" if method == "hybrid" else "profile"
     floored = y.low <= floor <= y.high
+    apart = 1 in y and not (floored and 0.45 < floor < 2.2)
     layers = [
         Band(band.x, limits[4], base=limits[0], colour="band2", alpha=0.45, label="±2σ"),
         Band(band.x, limits[3], base=limits[1], colour="band1", alpha=0.5, label="±1σ"),
         vertical(1, y, colour="axis", style="dotted", size=1),
         horizontal(1, x, colour="signal", style="solid", size=1.5),
-        Labels([x.low * 1.15], [1], texts=["μ = 1"], colour="signal", style="left").when(1 in y),
+        Labels([x.low * 1.15], [1], texts=["μ = 1"], colour="signal", style="left").when(apart),
         horizontal(floor, x, colour="data", style="dashed", size=1.5, name="floor").when(floored),
         Labels([x.low * 1.15], [floor], texts=[f"floor {number(floor)}"], style="left").when(
-            floored and not 0.55 < floor < 1.8
+            floored
         ),
         other,
         Line(band.x, limits[2], colour=colour, label=f"{method} median"),
@@ -73,7 +74,8 @@ def _limits(lab: Lab, method: Method, band: Curve, floor: float, other: Line) ->
 
 def _compared(lab: Lab, band: Curve, colour: str, label: str) -> Line:
     median = band.y[2] / signal(lab)
-    return Line(band.x, median, colour=colour, style="dashed", size=1.5, label=label)
+    line = Line(band.x, median, colour=colour, style="dashed", size=1.5, label=label)
+    return line.when(bool(np.isfinite(median).any()))
 
 
 @plot(
@@ -111,11 +113,12 @@ def _significances(lab: Lab, x: Axis, at: float, exact: Curve, short_cuts: Curve
         )
     highest = float(np.max(short_cuts.y, initial=1e-30, where=np.isfinite(short_cuts.y)))
     top = max(8.0, round_up(1.3 * now) if 0 < now < math.inf else 0)
-    y = Axis("median significance $Z$", 0, top if highest > 1 else round_up(1.05 * highest))
+    y = Axis("median $Z$", 0, top if highest > 1 else round_up(1.05 * highest))
+    clear = x.low * 1.6 if asimov[0] < asimov[-1] else x.high / 1.5
     marked = 5 < y.high <= 30
     layers: list[Layer] = [
         *(horizontal(z, x).when(marked) for z in (3, 5)),
-        Labels([x.high / 1.1] * 2, [3, 5], texts=["3σ", "5σ"]).when(marked),
+        Labels([clear] * 2, [3, 5], texts=["3σ", "5σ"], style="center").when(marked),
         Line(short_cuts.x, simple, colour="signal", style="dotted", size=2, label=r"$s/\sqrt{b}$"),
         Line(short_cuts.x, known, colour="background", style="dashed", size=2, label="$b$ known"),
         Line(short_cuts.x, asimov, colour="profile", label="Asimov"),
@@ -144,7 +147,7 @@ def significance_by_exposure(lab: Lab) -> Figure:
     short_cuts, ceiling = planned.short_cuts_by_exposure(lab), planned.ceiling(lab)
     x = _exposure_axis(short_cuts.x)
     figure = _significances(lab, x, 1, planned.exact_by_exposure(lab), short_cuts)
-    note = f"exact: levels off at {number(ceiling)}σ" if math.isfinite(ceiling) else ""
+    note = f"levels off at {number(ceiling)}σ" if math.isfinite(ceiling) else ""
     return Figure(x, figure.y, figure.layers, note)
 
 

@@ -16,8 +16,8 @@ from limitlab_dashboard.text import number
 _AXES = {
     "s": "signal events $s$",
     "b": "background events $b$",
-    "sigma_s": "signal uncertainty $σ_s$",
-    "sigma_b": "background uncertainty $σ_b$",
+    "sigma_s": "uncertainty $σ_s$",
+    "sigma_b": "uncertainty $σ_b$",
 }
 # Each quantity's name, and the levels that are goals, with theirs.
 _QUANTITIES: dict[str, tuple[str, tuple[float, ...], str]] = {
@@ -84,7 +84,7 @@ def _remark(lab: Lab, grid: Grid, inside: bool) -> str:
 
 
 @plot(
-    "Map",
+    "Sensitivity map",
     r"$μ_{\mathrm{up}},\quad Z\quad\mathrm{or}\quad\frac{μ_{\mathrm{Bayes}}}{μ_{\mathrm{CLs}}}$",
     help="The median result of other experiments, which differ from this one in two numbers. "
     "Hybrid results move in steps with the median count, so their contours are ragged. "
@@ -110,7 +110,7 @@ def sensitivity_map(lab: Lab) -> Figure:
         )
     low, most, high = (float(value) for value in np.nanpercentile(z, [0, 80, 100]))
     if quantity == "ratio":
-        colours = 1.0, 1 + round_up(max(high - 1, 0.1))
+        colours = 1.0, 1 + round_up(max(high - 1, 0.1), (1, 2, 3, 4, 6, 8, 10))
     elif quantity == "limit":
         colours = round_up(low / 2, (1, 2, 5, 10)), round_up(high, (1, 2, 5, 10))
     else:

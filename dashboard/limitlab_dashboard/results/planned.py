@@ -58,12 +58,12 @@ def _exposures(most: float) -> Span:
 
 def events_span(lab: Lab, name: str) -> Span:
     """A few decades that hold s or b, and that stay put for the usual values."""
-    value, width = lab[name], 100 if name == "s" else 1000
-    if value > 100:
-        high = 10.0 ** math.ceil(math.log10(value))
-        return high / width, high
-    low = 10.0 ** max(math.floor(math.log10(value or 1)), -9)
-    return min(low, 100 / width), min(low * width, 100)
+    value, least = lab[name], 1.0 if name == "s" else 0.1
+    if value == 0 or least <= value <= 100:
+        return least, 100.0
+    decade = max(math.floor(math.log10(value)), -9)
+    low = 10.0 ** (min(decade, 11) - 2 if value > 100 else decade)
+    return low, low * 1e3
 
 
 def _events(experiment: Plan) -> float:
