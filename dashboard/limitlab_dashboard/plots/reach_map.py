@@ -1,5 +1,7 @@
 """The sensitivity of the experiments around the planned one."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from contourpy import contour_generator
 
@@ -44,28 +46,34 @@ def _levels(low: float, high: float, quantity: str) -> list[float]:
     return [float(f"{level:.12g}") for level in levels if low < level < high]
 
 
-def _contours(grid: Grid, x: Axis, y: Axis, levels: list[float]) -> tuple[Array, list[Array]]:
-    """The lines at these levels, with a gap between them, and a point on each for its label."""
-    # Lines are traced in the cells' own numbering, in which both kinds of axis are even.
+def _contours(grid: Grid, levels: list[float]) -> dict[float, Array]:
+    """Each level's lines, with gaps between them, in shares of the map's width and height."""
     tracer = contour_generator(z=np.ma.masked_invalid(grid.z), line_type="Separate")
-
-    def placed(points: Array) -> Array:
-        share = (points + 0.5) / len(grid.x)
-        along = (
-            a.low * (a.high / a.low) ** u if a.log else a.high * u
-            for a, u in zip((x, y), share.T, strict=True)
-        )
-        return np.column_stack(list(along))
-
-    pieces, spots = [_GAP], []
+    found = {}
     for level in levels:
-        lines = [np.asarray(line) for line in tracer.lines(level)]
-        pieces += [part for line in lines for part in (line, _GAP)]
-        longest = max(lines, key=len, default=_GAP)
-        spot = longest[len(longest) // 2 : len(longest) // 2 + 1]
-        clear = ((spot > 0.06 * len(grid.x)) & (spot < 0.92 * len(grid.x))).all()
-        spots.append(placed(spot if clear else _GAP)[0])
-    return placed(np.vstack(pieces)), spots
+        parts = [part for line in tracer.lines(level) for part in (np.asarray(line), _GAP)]
+        found[level] = (np.vstack([_GAP, *parts]) + 0.5) / len(grid.x)
+    return found
+
+
+def _label_spots(contours: dict[float, Array]) -> dict[float, Array]:
+    """A point near the middle of each contour that has one clear of the edges and other labels."""
+    spots: dict[float, Array] = {}
+    for level, points in contours.items():
+        clear = ((points > 0.06) & (points < 0.9)).all(axis=1)
+        for spot in spots.values():
+            clear &= (np.abs(points - spot) > 0.11).any(axis=1)
+        if len(free := np.flatnonzero(clear)):
+            spots[level] = points[free[np.abs(free - len(points) / 2).argmin()]]
+    return spots
+
+
+def _placed(shares: Iterable[Array], x: Axis, y: Axis) -> list[Array]:
+    """The values along both axes at these shares of their lengths."""
+    return [
+        axis.low * (axis.high / axis.low) ** share if axis.log else axis.high * share
+        for axis, share in zip((x, y), np.vstack([np.empty((0, 2)), *shares]).T, strict=True)
+    ]
 
 
 def _remark(lab: Lab, grid: Grid, inside: bool) -> str:
@@ -117,23 +125,19 @@ def sensitivity_map(lab: Lab) -> Figure:
         colours = 0.0, round_up(max(most, high / 3, 1e-30))
     levels = [level for level in _levels(low, high, quantity) if level not in goals]
     reached = [goal for goal in goals if low < goal < high]
-    thin, spots = _contours(grid, x, y, levels)
-    thick, goal_spots = _contours(grid, x, y, reached)
-    named = [
-        (spot, number(level, 6) + "σ" * (quantity == "significance"))
-        for spot, level in zip(spots + goal_spots, levels + reached, strict=True)
-        if np.isfinite(spot).all()
-    ]
-    places = np.reshape([spot for spot, _ in named], (-1, 2))
+    thin, thick = _contours(grid, levels), _contours(grid, reached)
+    spots, unit = _label_spots(thick | thin), "σ" * (quantity == "significance")
     here = [lab[name] for name in spans]
     across, up = ([min(max(at, a.low), a.high)] for at, a in zip(here, (x, y), strict=True))
-    texts = [f"{text}\u2002" for _, text in named]
+    texts = [f"{number(level, 6)}{unit}\u2002" for level in spots]
     scale = "log" if quantity == "limit" else ""
     layers = [
         Map(grid.x, grid.y, z=z, limits=colours, label=label, alpha=0.7, style=scale),
-        Line(*thin.T, size=1, alpha=0.55, hover=False),
-        Line(*thick.T, colour="signal", label=goal_label, hover=False).when(bool(reached)),
-        Labels(*places.T, texts=texts, colour="data").when(bool(named)),
+        Line(*_placed(thin.values(), x, y), size=1, alpha=0.55, hover=False),
+        Line(*_placed(thick.values(), x, y), colour="signal", label=goal_label, hover=False).when(
+            bool(reached)
+        ),
+        Labels(*_placed(spots.values(), x, y), texts=texts, colour="data").when(bool(spots)),
         Points(across, up, size=13, label="this experiment"),
     ]
     return Figure(x, y, layers, _remark(lab, grid, here[0] in x and here[1] in y))
