@@ -48,9 +48,8 @@ class Local:
         self.mean = self.columns.to_channels(self.expansion.value)
         if not data.counts.all() and self.columns.shifts is None:
             # A mean that cannot go negative needs no multiplier: put it far from zero, so y = 0.
-            self.mean = self.mean + 1e100 * (
-                (data.counts == 0) & (strength >= 0).all(axis=1)[:, None]
-            )
+            safe = (data.counts == 0) & (strength.min(axis=1, keepdims=True) >= 0)
+            self.mean = self.mean + 1e100 * safe
         self.jacobian = self.columns.jacobian(self.expansion) * unit[:, None]
         gradient, self.prior = likelihood.constraint_derivatives(theta, data)
         self.gradient = gradient * unit

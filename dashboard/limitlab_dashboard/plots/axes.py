@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from limitlab.arrays import Array
+from limitlab.caching import cached_property
 from limitlab_dashboard.text import number, power_of_ten
 
 
@@ -50,14 +50,17 @@ class Axis:
 
     def ticks(self, values: Array) -> Array:
         """Values in the units of the ticks, where single precision is enough to draw them."""
+        if not (self.offset or self.exponent):
+            return values
         return (values - self.offset) / 10.0**self.exponent
 
     def near(self, values: Array) -> Array:
         """Values with those far off the axis drawn in: a canvas is slow to dash a mile of line."""
-        if self.log:
-            return values.clip(self.low * 1e-6, self.high * 1e6)
         margin = 10 * (self.high - self.low)
-        return values.clip(self.low - margin, self.high + margin)
+        low, high = self.low - margin, self.high + margin
+        if self.log:
+            low, high = self.low * 1e-6, self.high * 1e6
+        return np.minimum(np.maximum(values, low), high)  # in half the time of `clip`
 
 
 def round_up(value: float, steps: tuple[float, ...] = (1, 1.5, 2, 3, 5, 7.5, 10)) -> float:

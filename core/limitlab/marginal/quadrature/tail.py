@@ -92,7 +92,8 @@ class Tail:
         w = cells.start[np.minimum(cells.first[rows, None] + steps, cells.last[rows, None])]
         w = np.hstack([w, cells.high[rows, None]])
         edges = np.log(self.c[rows] * np.expm1(w) + 1e-300)
-        return np.hstack([edges, edges[:, 1:2] + _NEAR_ZERO]) - np.log(x[some, None] + 1e-300)
+        edges = np.hstack([edges, edges[:, 1:2] + _NEAR_ZERO])
+        return np.asarray(edges - np.log(x[some, None] + 1e-300))
 
     def curves(
         self, x: Array, rows: Index, signal: Factor | None, *, slope: bool = False
