@@ -101,12 +101,16 @@ def nominal_yields(model: Model) -> tuple[Array, Array]:
 
 
 def impacts(
-    model: Model, cl: float = 0.95, *, method: Callable[[Model, float], Limit] = asymptotic_cls
+    model: Model,
+    cl: float = 0.95,
+    *,
+    method: Callable[[Model, float], Limit] = asymptotic_cls,
+    skip: Collection[str] = (),
 ) -> Iterator[tuple[str, float]]:
     """Each nuisance's name, and the relative change in the limit when it alone is switched off.
 
-    Each costs one limit, so those likely to matter most come first. The change is NaN where
-    the model has no limit without the nuisance.
+    Each costs one limit, so those likely to matter most come first, and those named in `skip`
+    are left out. The change is NaN where the model has no limit without the nuisance.
 
     >>> from limitlab import counting
     >>> [(k, round(x, 3)) for k, x in impacts(counting(n=9, b=9, sigma_s=0.02, sigma_b=0.3))]
@@ -114,7 +118,8 @@ def impacts(
     """
     limit = method(model, cl).observed
     for k in np.argsort(-_leverage(model, limit), kind="stable"):
-        name = model.nuisances[k].name
+        if (name := model.nuisances[k].name) in skip:
+            continue
         try:
             yield name, method(without(model, [name]), cl).observed / limit - 1
         except LimitLabError:

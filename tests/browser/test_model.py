@@ -1,7 +1,9 @@
+from random import Random
+from urllib.parse import urlencode
+
 import pytest
 
 import limitlab as ll
-from benchmarks.models import generated
 from limitlab_dashboard.state.document import example
 
 METHODS = ("hybrid_cls", "bayesian", "asymptotic_cls")
@@ -25,9 +27,9 @@ def enter(visitor, box, text):
     visitor.settle()
 
 
-def choose_file(visitor, name, content):
-    file = {"name": name, "mimeType": "text/plain", "buffer": content}
-    visitor.page.set_input_files("[data-upload]", file)
+def choose_file(visitor, path, content):
+    path.write_bytes(content)
+    visitor.page.set_input_files("[data-upload]", path)
 
 
 def wait_for_text(visitor, selector, text):
@@ -66,10 +68,15 @@ def test_tables_are_edited_and_the_edits_outlive_a_reload(visit):
     assert downloaded(visitor) == model
 
 
-def test_files_pasted_text_and_explore_open_and_names_stay_text(visit):
+def test_files_pasted_text_and_explore_open_and_names_stay_text(visit, tmp_path):
     visitor = visit(f"{TWO}&n=7&s=2&b=3&background=estimate&sigma_b=0")
-    for content, message in (b"imax one", "no 'rate' line"), (b" " * 30_000_000, "limit of 10 MB"):
-        choose_file(visitor, "bad.txt", content)
+    bad = {
+        "no 'rate' line": b"imax one",
+        "not UTF-8": Random(1).randbytes(10_000_000),  # the longest message that a page sends
+        "limit of 10 MB": b" " * 30_000_000,
+    }
+    for message, content in bad.items():
+        choose_file(visitor, tmp_path / "bad.txt", content)
         wait_for_text(visitor, ".source .refusal", message)
     assert_shows(visitor, example("two-channels").model)
     name = "<i id='x'>$a$ **b**"
@@ -89,15 +96,15 @@ def test_files_pasted_text_and_explore_open_and_names_stay_text(visit):
     assert visitor.query()["model"] == "abcd"
 
 
-def test_a_model_too_large_for_a_link_outlives_a_reload(visit):
-    visitor, model = visit(TWO), generated(40, 14)
-    padding = b"#" + b"." * 9_900_000 + b"\n"
-    choose_file(visitor, "large.toml", padding + ll.dumps(model).encode())
+def test_a_model_too_large_for_a_link_outlives_a_reload(visit, tmp_path):
+    backgrounds = {Random(i).randbytes(40).hex(): 0.01 for i in range(100)}
+    visitor, model = visit(TWO), ll.Model([ll.channel("one", 3, {"s": 1}, backgrounds)])
+    choose_file(visitor, tmp_path / "large.toml", ll.dumps(model).encode())
     wait_for_text(visitor, ".model-title", "large.toml")
+    visitor.settle()
     assert visitor.page.locator(".unlinked").is_visible()
     visitor.page.reload()
-    wait_for_text(visitor, ".model-title", "large.toml")
+    visitor.settle()
+    assert_shows(visitor, model)
     assert downloaded(visitor) == model
-    query = "&".join(map("=".join, visitor.query().items()))
-    visitor.page.close()
-    assert "too large for a link" in visit(query).text(".part-explanation")
+    assert "too large for a link" in visit(urlencode(visitor.query())).text(".part-explanation")

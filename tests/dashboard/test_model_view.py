@@ -3,12 +3,14 @@ import json
 import threading
 import time
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import limitlab as ll
 from benchmarks.models import generated
+from limitlab.impacts import impacts
 from limitlab_dashboard.export.script import readouts, script
 from limitlab_dashboard.live.session import Session
 from limitlab_dashboard.plots.general import model_cls, model_posterior, model_projection
@@ -18,6 +20,7 @@ from limitlab_dashboard.results.lab import Lab
 from limitlab_dashboard.state.address import read_address, write_address
 from limitlab_dashboard.state.document import EXAMPLES, Document, example
 from limitlab_dashboard.state.table import DEFAULTS
+from limitlab_dashboard.views.model import model_source
 
 TWO = example("two-channels").model
 
@@ -85,6 +88,16 @@ def test_a_switch_moves_the_limit_as_ranked_and_the_exported_lines_agree(capsys)
     )
 
 
+def test_a_long_ranking_waits_for_the_limits_and_is_kept_through_a_switch():
+    session = opened(start={"model": Document.of(generated(2, 14), "")}, query="")
+    session.frame()
+    assert ranking(session.lab) == {}
+    ranked = shown(session) and ranking(session.lab)
+    assert ranked == dict(impacts(session.lab["model"].model))
+    act(session, "switch", "-3")
+    assert ranking(session.lab) == ranked
+
+
 def test_a_switch_stays_with_its_nuisance_when_another_is_removed():
     session = opened("model=abcd&off=4")
     model = edit(session, "nuisances", 5, 4, None, [])
@@ -108,6 +121,14 @@ def test_a_bad_file_leaves_the_model(data, message):
     session = opened()
     assert upload(session, data) is TWO
     assert message in session.lab["model_mistake"].message
+
+
+def test_what_the_reader_remarks_on_is_shown():
+    workspace = json.loads((Path(__file__).parents[1] / "data" / "one-channel.json").read_text())
+    workspace["observations"].append({"name": "forgotten", "data": [1]})
+    session = opened()
+    assert upload(session, json.dumps(workspace).encode()) is not TWO
+    assert "forgotten" in model_source(session.lab)
 
 
 def test_an_edit_outlives_reset_and_back_and_can_be_undone():

@@ -80,9 +80,12 @@ function tables(page, act) {
   })
 
   // A list that was used by hand no longer follows its HTML. This runs once the page has changed.
-  page.on("regions", (regions) => "part:model_table" in regions && queueMicrotask(() => {
-    for (const list of page.root.querySelectorAll("[data-table] select")) {
-      list.selectedIndex = Math.max([...list.options].findIndex((option) => option.defaultSelected), 0)
+  page.on("regions", (regions) => queueMicrotask(() => {
+    if (page.awaits("model_edit")) return
+    const rows = "part:model_table" in regions ? "tr" : "[data-row]"
+    for (const list of page.root.querySelectorAll(`[data-table] ${rows} select`)) {
+      const wanted = Math.max([...list.options].findIndex((option) => option.defaultSelected), 0)
+      if (list.selectedIndex != wanted) list.selectedIndex = wanted
     }
   }))
 }

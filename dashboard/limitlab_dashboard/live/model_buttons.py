@@ -2,7 +2,12 @@
 
 import base64
 import json
+import logging
+import threading
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import limitlab as ll
@@ -13,9 +18,28 @@ from limitlab_dashboard.results.experiment import background
 from limitlab_dashboard.results.general import switched_off
 from limitlab_dashboard.state.document import Document, Mistake, example
 from limitlab_dashboard.state.table import FIELDS
+from limitlab_dashboard.text import sentence
 
 if TYPE_CHECKING:
     from limitlab_dashboard.live.session import Session
+
+
+@contextmanager
+def _warnings() -> Iterator[list[str]]:
+    """Collect what the core logs in this thread, since a visitor does not see the server's log."""
+    said: list[str] = []
+    thread, logger = threading.get_ident(), logging.getLogger("limitlab")
+
+    class Collector(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if record.thread == thread:
+                said.append(sentence(record.getMessage()))
+
+    logger.addHandler(collector := Collector(logging.WARNING))
+    try:
+        yield said
+    finally:
+        logger.removeHandler(collector)
 
 
 def open_file(session: "Session", message: str) -> None:
@@ -24,7 +48,9 @@ def open_file(session: "Session", message: str) -> None:
     def read() -> Document:
         name, _, content = message.partition("/")
         data = zlib.decompressobj().decompress(base64.b64decode(content), MAX_BYTES + 1)
-        return Document.of(ll.loads(data, name=name), name)
+        with _warnings() as said:
+            model = ll.loads(data, name=name)
+        return replace(Document.of(model, name), warning=" ".join(said)[:400])
 
     session.editor.replace(read)
 

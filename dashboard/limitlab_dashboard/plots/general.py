@@ -156,22 +156,23 @@ def model_yields(lab: Lab) -> Figure:
     n, place = np.array([c.n for c in channels]), np.arange(1.0, len(channels) + 1)
     total, spread = signal + background, np.sqrt(n)
     tops = np.maximum(total, n + spread)
-    x, y = Axis("channel", 0.5, len(n) + 0.5, whole=True), from_zero("events", 1.04 * tops)
+    x, y = Axis("channel", 0.5, len(n) + 0.5, whole=True), from_zero("events", 1.08 * tops)
     if tops.max() > 30 * (least := max(total.min(), 0.01)):
         ends = np.floor(np.log10(least / 2)), np.ceil(np.log10(2 * tops.max()))
         y = Axis("events", 10.0 ** ends[0], 10.0 ** ends[1], log=True)
     edges, below = steps(place, background)
     above = total.repeat(2)
     bars = np.stack([np.maximum(n - spread, 0), n + spread, np.full_like(n, np.nan)], axis=1)
+    lifted = tops * (y.high / y.low) ** 0.025 if y.log else tops + 0.02 * y.high
     names = _brief([c.name for c in channels], max(44 // len(n), 2))
     layers = [
         Band(edges, below, colour="background", alpha=0.3),
         Band(edges, above, base=below, colour="signal", alpha=0.55),
-        Line(edges, below, colour="background", size=1.5, label="background"),
-        Line(edges, above, colour="signal", size=1.5, label="with signal"),
+        Line(edges, above, colour="signal", size=1.5, label="$s + b$"),
+        Line(edges, below, colour="background", size=1.5, label="$b$ alone"),
         Line(place.repeat(3), bars.ravel(), size=1.5).when(len(n) <= 60),
         Points(place, n, size=9 if len(n) <= 30 else 5, label="observed"),
-        Labels(place, tops, texts=names, style="center", size=10).when(len(n) <= _MOST_NAMED),
+        Labels(place, lifted, texts=names, style="center", size=10).when(len(n) <= _MOST_NAMED),
     ]
     return Figure(x, y, layers)
 

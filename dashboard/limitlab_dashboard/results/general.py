@@ -20,7 +20,7 @@ ABSENT = (
     "Open its file"
 )
 _LABEL = "signal strength $μ$"
-_RANK_ALL, _RANK_SOME = 150, 20
+_QUICK, _RANK_ALL, _RANK_SOME = 12, 150, 20  # nuisances
 
 
 def whole_model(lab: Lab) -> ll.Model:
@@ -176,20 +176,40 @@ def expected_band(lab: Lab) -> Iterator[Stage[Curve]]:
     yield Stage(Curve(mu, np.concatenate(parts, axis=1)), 1)
 
 
+@result
+def _ranked(lab: Lab) -> dict[str, float]:
+    """What `ranking` has found for this model and level, so that it resumes after a switch."""
+    _ = lab["model"], lab["cl"]
+    return {}
+
+
+def _limits_wait(lab: Lab) -> bool:
+    try:
+        return not analysis(lab).done
+    except Pending:
+        return True
+    except ll.LimitLabError:
+        return False
+
+
 @slow
 def ranking(lab: Lab) -> Iterator[Stage[dict[str, float]]]:
     """The change in the asymptotic limit when each nuisance alone is switched off.
 
-    It does not depend on the switches, so that they stay where they are as they are used.
+    It does not depend on the switches, so that they stay where they are as they are used. Unless
+    it is quick, it gives way to the limits and their curves.
     """
-    model, cl = whole_model(lab), lab["cl"]
+    model, cl, changes = whole_model(lab), lab["cl"], _ranked(lab)
     count, large = len(model.nuisances), is_large(model)
     count = count if count <= _RANK_ALL else _RANK_SOME
-    yield Stage(None, 0, large) if count else Stage({}, 1)
-    changes: dict[str, float] = {}
-    for name, change in islice(impacts.impacts(model, cl), count):
-        changes = {**changes, name: change}
-        yield Stage(changes, len(changes) / count, large)
+    if len(changes) >= count or ((large or count > _QUICK) and _limits_wait(lab)):
+        yield Stage(dict(changes), 1)
+        return
+    yield Stage(dict(changes), len(changes) / count, large)
+    rest = impacts.impacts(model, cl, skip=set(changes))
+    for name, change in islice(rest, max(count - len(changes), 0)):
+        changes[name] = change
+        yield Stage(dict(changes), len(changes) / count, large)
 
 
 class Projection(NamedTuple):

@@ -34,7 +34,7 @@ class Document:
 
     `address` is an example's name, or the `packed` text, or if that is too long, a key to the copy
     that the browser's tab keeps. Until that copy arrives, `model` is None. A model that is too
-    large to save has no text.
+    large to save has no text. `warning` is what the reader of its file remarked on.
     """
 
     model: ll.Model | None
@@ -42,6 +42,7 @@ class Document:
     address: str
     toml: str = ""
     packed: str = ""
+    warning: str = ""
 
     @classmethod
     def of(cls, model: ll.Model, title: str) -> "Document":

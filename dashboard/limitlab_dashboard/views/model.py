@@ -75,9 +75,8 @@ def model_limits(lab: Lab) -> str:
 def _bayesian_clause(known: Analysis) -> str:
     hybrid, bayes, causes = known["hybrid_cls"], known["bayesian"], known["causes"]
     weighted = causes.uncertain_signal and bayes.flat_in == "mu"
-    summed = "CLs sums channels of unequal $s/b$ into one statistic"
-    if known.model.nuisances:
-        summed = "CLs sums unequal channels, so they cannot measure the nuisances"
+    summed = "CLs reduces channels of unequal $s/b$ to one sum"
+    summed += ", and so learns less of the nuisances" * bool(known.model.nuisances)
     reasons = [
         *[summed] * causes.unequal_purity,
         *["hybrid CLs learns nothing from a channel without signal"] * causes.control_channels,
@@ -99,10 +98,11 @@ def _asymptotic_clause(known: Analysis, other: str) -> str:
     than = "the hybrid one" if other == "hybrid_cls" else "the Bayesian one"
     if abs(ratio - 1) < 0.01:
         return f"The asymptotic limit is within 1% of {than}."
-    model, signal = known.model, known["yields"][0]
-    few = min((c.n for c, s in zip(model.channels, signal, strict=True) if s), default=math.inf)
-    where = "$n$ is" if len(signal) == 1 else "one channel saw"
-    causes = [f"assumes many events ({where} only {number(few)})"] * (few < 10)
+    model, (signal, background) = known.model, known["yields"]
+    best = model.channels[(signal**2 / (signal + background + 1e-30)).argmax()].n
+    few = best < 10 and sum(c.n for c, s in zip(model.channels, signal, strict=True) if s) < 100
+    where = "$n$ is" if len(signal) == 1 else "the best channel saw"
+    causes = [f"assumes many events ({where} {number(best)})"] * few
     causes += ["fits the nuisances instead of averaging"] * bool(model.nuisances)
     cause = "it " + (" and ".join(causes) or "is an approximation for many events")
     versus = "" if other == "hybrid_cls" else " than Bayes"
@@ -132,11 +132,12 @@ def model_explanation(lab: Lab) -> str:
 
 def model_values(lab: Lab) -> str:
     """The best fit, and how events and μ are related."""
-    known = _known(lab) if lab["model"].model else None
-    if not (known and known.get("fit")):
+    try:
+        known = analysis(lab)
+        events, mu_hat = number(known["yields"][0].sum(), 4), known["fit"].mu_hat
+    except (Pending, LimitLabError):
         return ""
-    events = number(known["yields"][0].sum(), 4)
-    return render("model-values.html", events=events, mu_hat=known["fit"].mu_hat)
+    return render("model-values.html", events=events, mu_hat=mu_hat)
 
 
 def model_ranking(lab: Lab) -> str:
