@@ -28,7 +28,8 @@ SLIDERS = {"n": (0, 50, 1), "m": (0, 50, 1), "s": (0, 30, 0.1), "sigma_b": (0, 1
 HEAVY = {
     "100,000 toys": "view=distributions&n=40&m=30&sigma_s=0.3&sigma_b=0.3&toys=100000",
     "sums over large counts": "view=distributions&n=3000&m=3000&b=3000&s=100&sigma_b=0",
-    "wide priors at n = 10⁹": "view=equivalence&n=1e9&m=1e9&sigma_s=1&sigma_b=1",
+    "wide priors at n = 10⁵": "n=1e5&m=1e5&b=1e5&sigma_s=0.2&sigma_b=0.5&constraint=normal",
+    "a map of ratios": "view=sensitivity&b=200&map_of=ratio&map_over=sigma_s-sigma_b",
 }
 
 
@@ -59,12 +60,18 @@ class Client:
 
     async def ask(self, *events: list[str]) -> dict[str, Any]:
         """Send events, and return the frame that answers them."""
+        await self.send(*events)
+        return await self.receive()
+
+    async def send(self, *events: list[str]) -> None:
         self._id += 1
         request = json.dumps({"id": self._id, "fresh": self._id == 1, "events": events})
         values = {"type": "map", "entries": [["model", {"id": self._model}], ["data", request]]}
         data = {"type": "event", "name": "data_event", "values": values}
         event = {"kind": "MessageSent", "msg_type": "bokeh_event", "msg_data": data}
         await self._write("PATCH-DOC", {"events": [event]})
+
+    async def receive(self) -> dict[str, Any]:
         async with asyncio.timeout(60):
             while "answers" not in (content := await self._read()):
                 pass
@@ -163,7 +170,7 @@ async def whole_class(address: str, pid: int) -> None:
 
 async def heavy_neighbour(address: str, pid: int) -> None:
     async def request(query: str | None, turn: int) -> None:
-        client = await Client().open(address, f"{query or ''}&cl={0.95 - turn / 1000}")
+        client = await Client().open(address, f"{query or ''}&cl={0.99 - turn / 1000}")
         try:
             export = ["action", "save_plot", "cls_curve.pdf"]
             await client.finish(client.first if query else await client.ask(export))

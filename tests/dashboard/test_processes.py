@@ -2,13 +2,17 @@ import asyncio
 import os
 import signal
 import sys
+import threading
 import time
 from pathlib import Path
 
 import pytest
+from panel.io.server import get_server
 
 from benchmarks.browser import limitlab_serve
 from benchmarks.classroom import Client, family, lesson
+from limitlab_dashboard.live.page import page
+from limitlab_dashboard.live.session import Session
 from limitlab_dashboard.serve import _processes
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -56,3 +60,35 @@ def test_visitors_are_dealt_evenly_a_dead_process_is_replaced_and_none_outlives_
         members = family(pid)
     assert len(members) == 3
     assert all(map(ended, members))
+
+
+def test_a_slow_frame_holds_up_nobody_else_and_its_own_requests_keep_their_order(monkeypatch):
+    release, frame = threading.Event(), Session.frame
+
+    def held(session):
+        assert session.lab["n"] != 999 or release.wait(60)
+        return frame(session)
+
+    async def use():
+        server = get_server(page, address="127.0.0.1", port=0)
+        server.start()
+        try:
+            address = f"http://127.0.0.1:{server.port}/"
+            slow, other = [await Client().open(address, "") for _ in range(2)]
+            await slow.send(["set", "n", "999"])
+            await slow.send(["slide", "m", "2"])
+            assert "n=5&" in (await other.ask(["slide", "n", "5"]))["address"]
+            assert "n=6&" in (await other.ask(["set", "n", "6"]))["address"]
+            release.set()
+            assert [(await slow.receive())["answers"] for _ in range(2)] == [2, 3]
+            for client in slow, other:
+                client.close()
+            await asyncio.sleep(0.2)
+        finally:
+            release.set()
+            server.stop()
+
+    monkeypatch.setattr(Session, "frame", held)
+    interrupt = signal.getsignal(signal.SIGINT)
+    asyncio.run(use())
+    signal.signal(signal.SIGINT, interrupt)

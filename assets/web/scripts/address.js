@@ -4,7 +4,8 @@ const PLACE = ["view", "lesson", "step", "enlarged"]
 const REST_MS = 300  // of a slider. Safari refuses more than 100 changes of address in 30 s.
 
 export function setup(page) {
-  if (!document.getElementById("limitlab")) return  // the address is a notebook's, not ours
+  // In a notebook, the address is not ours.
+  if (page.root.classList.toggle("embedded", !document.getElementById("limitlab"))) return
   let wanted, written, timer
 
   const place = (query) => PLACE.map((name) => new URLSearchParams(query).get(name)).join()

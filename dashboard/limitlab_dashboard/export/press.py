@@ -7,41 +7,47 @@ HoloViews' table of options with them.
 import multiprocessing
 import os
 import signal
-import threading
 from collections.abc import Sequence
-from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
+from multiprocessing.connection import Connection
 
 from limitlab_dashboard.plots.figure import Figure
 
+_QUEUE = ThreadPoolExecutor(max_workers=1, thread_name_prefix="limitlab-press")
 
-def _begin() -> None:
-    def end_with_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(0)
 
+def _work(orders: Connection) -> None:
+    """Print until the server ends. A fault ends this process, with its trace in the log."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=end_with_parent, daemon=True).start()
     if hasattr(os, "nice"):
         os.nice(5)
+    from limitlab_dashboard.export.paper import printed  # the server itself needs no pyplot
+
+    with suppress(EOFError, ConnectionError):
+        while True:
+            orders.send_bytes(printed(*orders.recv()))
 
 
 @cache
-def _press() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), initializer=_begin)
+def _press() -> Connection:
+    ours, theirs = multiprocessing.Pipe()
+    multiprocessing.get_context("spawn").Process(target=_work, args=[theirs], daemon=True).start()
+    theirs.close()
+    return ours
 
 
-def _print(figure: Figure, caption: Sequence[str], kind: str) -> bytes:
-    from limitlab_dashboard.export.paper import printed  # the server itself needs no pyplot
-
-    return printed(figure, caption, kind)
+def _print(*job: object) -> bytes:
+    try:
+        _press().send(job)
+        return _press().recv_bytes()
+    except (EOFError, OSError):
+        _press().close()
+        _press.cache_clear()  # so that the next figure starts another
+        raise
 
 
 def order(figure: Figure, caption: Sequence[str], kind: str) -> Future[bytes]:
-    """Queue a figure. A press that has died is replaced."""
-    try:
-        return _press().submit(_print, figure, caption, kind)
-    except BrokenExecutor:
-        _press.cache_clear()
-        return _press().submit(_print, figure, caption, kind)
+    """Queue a figure, for the file that :func:`~limitlab_dashboard.export.paper.printed` makes."""
+    return _QUEUE.submit(_print, figure, caption, kind)

@@ -6,6 +6,7 @@ After it, a frame carries just the ranges and the columns that changed, in singl
 
 import hashlib
 import json
+import threading
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -19,6 +20,8 @@ from limitlab_dashboard.plots.figure import Figure
 from limitlab_dashboard.plots.layers import Layer, Line, Look, Map
 from limitlab_dashboard.plots.palette import PALETTES
 from limitlab_dashboard.text import rich
+
+_HOLOVIEWS = threading.Lock()  # its table of options is shared by all threads
 
 
 class Structure(NamedTuple):
@@ -40,6 +43,11 @@ class Structure(NamedTuple):
 @lru_cache(maxsize=256)
 def blank_figure(structure: Structure) -> tuple[str, str]:
     """A key for the structure, and its Bokeh figure as JSON, with one renderer for each layer."""
+    with _HOLOVIEWS:
+        return _render(structure)
+
+
+def _render(structure: Structure) -> tuple[str, str]:
     elements = [
         look.kind.sample()
         .element()
