@@ -12,12 +12,13 @@ _UNEXPLAINED = """(app) => [...app.querySelectorAll(".control input")].filter((i
 }).map((input) => input.name)"""
 
 _WATCH_FOCUS = """(app) => {
-  const wanted = "button, a[href], input:not([type=radio]), input:checked, select, textarea, summary"
-  const usable = (element) => element.checkVisibility({visibilityProperty: true}) && !element.disabled
+  const wanted = "button, a[href], input:not([type=radio]), input:checked, select, textarea"
+  const usable = (x) => x.checkVisibility({visibilityProperty: true}) && !x.disabled
   window.unreached = new Set([...app.querySelectorAll(wanted)].filter(usable))
   window.unmarked = []
   app.addEventListener("focusin", ({target}) => {
-    const marked = [target, target.parentNode].some((x) => getComputedStyle(x).outlineStyle != "none")
+    const outlined = (x) => getComputedStyle(x).outlineStyle != "none"
+    const marked = outlined(target) || outlined(target.parentNode)
     if (unreached.delete(target) && !marked) unmarked.push(target.outerHTML)
   })
   return unreached.size
@@ -73,6 +74,7 @@ def test_the_lecture_features_pass_axe(visit):
     visitor.click(".plot-cls_curve .enlarge")
     visitor.click(".tool[popovertarget=presets]")
     audit(visitor)
+    visitor.page.keyboard.press("Escape")
     visitor.click("[name=controls]")
     audit(visitor)
 

@@ -34,7 +34,8 @@ def test_a_student_predicts_tries_and_reads_why(visit):
     press(visitor, *["ArrowRight"] * 5)
     visitor.box("n").focus()
     press(visitor, "ArrowLeft")
-    assert (visitor.query()["step"], visitor.query()["n"]) == ("2", "10")
+    visitor.page.wait_for_url(lambda url: "n=10" in url)
+    assert visitor.query()["step"] == "2"
     assert "passes 3σ" in visitor.text(".story")
     assert visitor.slider("n").bounding_box() == before
 

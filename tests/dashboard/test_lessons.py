@@ -1,9 +1,12 @@
+from pathlib import Path
+
 import pytest
 
 import limitlab as ll
-from limitlab_dashboard.lessons.catalogue import LESSONS
-from limitlab_dashboard.lessons.place import PAGES, place_of
+from limitlab_dashboard.lessons.catalogue import LESSONS, read_lesson
+from limitlab_dashboard.lessons.place import PAGES, Place, place_of
 from limitlab_dashboard.lessons.setting import opening
+from limitlab_dashboard.lessons.words import fill
 from limitlab_dashboard.live.regions import Regions
 from limitlab_dashboard.live.session import Session
 from limitlab_dashboard.results.lab import Lab
@@ -87,6 +90,20 @@ def test_a_step_holds_the_fields_that_it_does_not_show():
     session.handle([("set", "view", "lessons")])
     limit = ll.hybrid_cls(ll.counting(n=7, b=3, sigma_b=0.5)).observed
     assert session.frame()[0]["regions"]["part:readouts"].count(f"{limit:#.4g}") == 2
+
+
+def test_a_lesson_about_whole_counts_rounds_a_typed_one():
+    session = at("lesson=excess&step=2")
+    session.handle([("set", "n", "6.8")])
+    assert address(session) == "?n=7&lesson=excess&step=2&view=lessons"
+
+
+def test_the_manual_s_example_is_a_working_lesson(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "teaching.md").read_text("utf-8")
+    path = tmp_path / "11-nothing.toml"
+    path.write_text(manual.split("```toml")[1].split("```")[0], "utf-8")
+    place = Place(read_lesson(11, path), 2)
+    assert "the limit is **2.996**" in fill(place.step.text, Lab({**DEFAULTS, **opening(place)}))
 
 
 def test_sliders_and_the_guess_last_for_the_lesson():

@@ -1,12 +1,13 @@
 """Faint copies of earlier curves. What is pinned is the experiment, so every plot can draw it."""
 
 from dataclasses import replace
+from typing import Any
 
 from limitlab import LimitLabError
 from limitlab_dashboard.plots.figure import Figure, Plot
 from limitlab_dashboard.plots.layers import Layer, Line, Points
 from limitlab_dashboard.results.lab import Lab, Pending
-from limitlab_dashboard.state.fields import Number
+from limitlab_dashboard.state.fields import Choice, Field, Number
 from limitlab_dashboard.state.table import FIELDS
 from limitlab_dashboard.text import number
 
@@ -26,7 +27,7 @@ def with_ghosts(lab: Lab, plot: Plot, figure: Figure) -> Figure:
     for i, pinned in enumerate(lab["pins"], 1):
         if earlier := _redrawn(lab, pinned, plot, figure):
             ghosts += [_faded(layer, i) for layer in earlier.layers if _is_result(layer)]
-            names.append(_differences(lab, pinned))
+            names.append(_differences(lab, pinned, plot))
     if not ghosts:
         return figure
     layers = list(figure.layers)
@@ -60,10 +61,19 @@ def _faded(layer: Layer, pin: int) -> Layer:
     return replace(layer, label="", name=name, alpha=_FAINT * layer.alpha)
 
 
-def _differences(lab: Lab, pinned: Lab) -> str:
+def _differences(lab: Lab, pinned: Lab, plot: Plot) -> str:
+    """The pinned values that this plot depends on, where they are not the present ones."""
+    behind = pinned.fields_behind(plot.draw)
     changed = [
-        f"{field.symbol} = " + (f"{number(100 * x)}%" if field.percent else number(x))
+        words
         for name, field in FIELDS.items()
-        if isinstance(field, Number) and field.symbol and (x := pinned[name]) != lab[name]
+        if name in behind and behind[name] != lab[name] and (words := _words(field, behind[name]))
     ]
     return ", ".join(changed[:2] + ["…"] * (len(changed) > 2))
+
+
+def _words(field: Field, value: Any) -> str:
+    if isinstance(field, Number):
+        shown = f"{number(100 * value, 7)}%" if field.percent else number(value, 6)
+        return f"{field.symbol} = {shown}" if field.symbol else f"{field.label.lower()} {shown}"
+    return field.options[value] if isinstance(field, Choice) else ""

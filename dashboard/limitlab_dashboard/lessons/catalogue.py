@@ -52,7 +52,8 @@ class Lesson:
     follow: Mapping[str, str] = field(default_factory=dict)
 
 
-def _read(number: int, path: Path) -> Lesson:
+def read_lesson(number: int, path: Path) -> Lesson:
+    """The lesson in a file called NN-name.toml."""
     table = tomllib.loads(path.read_text("utf-8"))
     table["answers"] = {letter: Answer(**x) for letter, x in table["answers"].items()}
     table["steps"] = [Step(**x) for x in table["steps"]]
@@ -60,4 +61,4 @@ def _read(number: int, path: Path) -> Lesson:
 
 
 _FILES = enumerate(sorted(asset("lessons").glob("*.toml")), 1)
-LESSONS = {lesson.name: lesson for lesson in (_read(*numbered) for numbered in _FILES)}
+LESSONS = {lesson.name: lesson for lesson in (read_lesson(*numbered) for numbered in _FILES)}

@@ -5,7 +5,7 @@ from urllib.parse import parse_qsl, urlencode
 
 from limitlab import InputError
 from limitlab_dashboard.lessons.place import place_of
-from limitlab_dashboard.lessons.setting import held, opening
+from limitlab_dashboard.lessons.setting import free, held, opening
 from limitlab_dashboard.state.fields import Values
 from limitlab_dashboard.state.table import DEFAULTS, FIELDS
 
@@ -35,7 +35,8 @@ def write_address(values: Values) -> str:
     A lesson's step brings its own experiment, so there it is only what the student changed.
     """
     if place := place_of(values):
-        implied, always = {**DEFAULTS, **opening(place), **held(values)}, {"lesson", "step"}
+        imposed = {name: x for name, x in held(values).items() if name not in free(place)}
+        implied, always = {**DEFAULTS, **opening(place), **imposed}, {"lesson", "step"}
     else:
         implied, always = {**DEFAULTS}, {name for name in FIELDS if FIELDS[name].heading(values)}
     return "?" + urlencode(
