@@ -125,6 +125,13 @@ def test_every_plot_has_a_figure_and_data(name, words_of):
     assert "\\" not in "".join([*header, *(point[0] for point in points)])
 
 
+def test_powers_of_ten_are_typeset_beside_mathematics(caplog, words_of):
+    axis = Axis("$s$", 0, 5e6)
+    figure = Figure(axis, axis, [Line([0, 1], [0, 1], label="$p$ = 2×10⁻⁴⁵")])
+    assert "⁶" not in words_of(figure, ["$s$ = 10⁷⁸⁹"])
+    assert not caplog.records  # where Matplotlib reports a missing glyph
+
+
 def test_a_caption_has_the_parameters_that_matter_and_no_others():
     lab, plot = finished(OTHER), PLOTS["posterior"]
     said = plain(" ".join(caption(plot, lab.get(plot.draw), lab)))

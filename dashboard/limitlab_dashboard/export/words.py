@@ -1,6 +1,7 @@
 """Rich text for places other than the page, and the caption of a figure."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 
 from limitlab_dashboard.plain_text import printable
@@ -62,6 +63,12 @@ def mathtext(text: str) -> str:
         spaced = re.sub(r"\\mathrm\{[^}]*\}", lambda words: words[0].replace(" ", r"\ "), tex)
         return f"${spaced}$"
 
+    def typeset(found: re.Match[str]) -> str:
+        power = found["power"]
+        return f"$^{{{unicodedata.normalize('NFKC', power)}}}$" if power else found[0]
+
+    # The fonts for mathematics lack most of Unicode's raised digits.
+    text = re.sub(f"{SPAN.pattern}|(?P<power>[⁻⁰¹²³⁴-⁹]+)", typeset, text)
     # A backslash just before mathematics would escape its opening dollar.
     text = re.sub(r"(?<!\\)((?:\\\\)+)\$", r"\1 $", text)
     return _convert(text, lambda character: character.replace("$", r"\$"), keep_spaces)
