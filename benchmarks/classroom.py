@@ -41,6 +41,7 @@ class Client:
         token = re.findall(r'"token":"(.*?)"', page)[0]
         socket = address.replace("http", "ws", 1).rstrip("/") + "/ws"
         self._socket = await websocket_connect(socket, subprotocols=["bokeh", token])
+        self._socket.protocol.set_nodelay(True)  # as browsers do
         self._id = 0
         await self._read()
         await self._write("PULL-DOC-REQ", {})
