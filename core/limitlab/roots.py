@@ -18,11 +18,13 @@ def solve_increasing(
     floor: Array | float = 0.0,
     tolerance: float = 1e-6,
     far: Array | float = np.inf,
+    within: float = np.inf,
 ) -> Array:
     """Where each function crosses zero above `floor`; infinity if it never does.
 
     Newton's method inside a shrinking bracket. It takes one last step once steps fall below
     `tolerance` of the distance from `floor`, so the error is near the square of that.
+    A function that may hold a cliff should also be `within` some distance of zero by then.
     A function that is still below zero and has gone flat beyond `far` is taken to stay so.
     """
     floor, far = np.zeros_like(guess) + floor, np.zeros_like(guess) + far
@@ -39,7 +41,9 @@ def solve_increasing(
                 high == np.inf, x * leap, np.where(low > 0, np.sqrt(low * high), x / leap)
             )
         new, size = x + step, np.abs(step) / x
-        done = (size < tolerance) & (slope < np.inf) | (np.abs(step) < 4e-16 * floor)
+        done = (size < tolerance) & (slope < np.inf) & (np.abs(value) < within) | (
+            np.abs(step) < 4e-16 * floor
+        )
         level = (high == np.inf) & (x > far[rows]) & (size > 1e4)
         # Steps that fail to shrink are crawling along a flat tail, where a leap does better.
         trusted = done | ((new > low) & (new < high) & (size < 0.7 * last) & (size < 30))

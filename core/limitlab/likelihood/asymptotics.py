@@ -48,7 +48,7 @@ def observed_limits(ratio: Ratio, alpha: float) -> Array:
     signal = ratio.physical[1].signal.sum(axis=1)
     slope = np.where(floor > 0, 0.0, np.maximum(ratio.null.slope, 0)) + 1e-30 * signal
     guess = 1 / (1 / ((target + 0.4) * ratio.resolution) + slope / (-4 * np.log(alpha)))
-    return solve_increasing(gap, floor + guess, floor, tolerance=2e-5, far=ratio.far)
+    return solve_increasing(gap, floor + guess, floor, tolerance=2e-5, far=ratio.far, within=1e-3)
 
 
 def expected_limits(asimov: Ratio, rows: Index, sigmas: Array, alpha: float) -> Array:

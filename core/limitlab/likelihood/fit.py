@@ -115,8 +115,8 @@ def _search(
         best = tried.rows(order[np.searchsorted(owner[order], every)])
     if (failed := np.isnan(best.deviance)).any():
         raise NoAnswerError(
-            f"the fit found no minimum at mu = {mu[failed][0]:g}: give a range or a constraint "
-            "to any free parameter that the data do not determine"
+            f"the fit found no minimum at mu = {mu[failed][0]:g}: check that the counts suit the "
+            "rates, and give a range to any free parameter that the data do not determine"
         )
     return best
 
@@ -164,7 +164,7 @@ def _has_closed_form(likelihood: Likelihood) -> bool:
 def _control_region_fit(likelihood: Likelihood, mu: Array, data: Data) -> Fit:
     signal, unit = likelihood.totals(np.ones((1, 1)), data)
     signal = signal + np.zeros((len(mu), 1))
-    if not unit.all():
+    if unit.min() < 1e-250:
         return _evaluate(likelihood, mu, data, data.centres + np.zeros_like(signal))
     n, m, tau, s = (
         data.counts,

@@ -43,14 +43,19 @@ class Local:
         bend: Array | None,
     ) -> None:
         self.columns, self.counts = likelihood.columns, data.counts
-        self.theta, self.unit, self.rate, self.bend = theta, unit, rate * unit, bend
         self.expansion = self.columns.expand(theta, data.rates, strength)
         self.mean = self.columns.to_channels(self.expansion.value)
         if not data.counts.all() and self.columns.shifts is None:
             # A mean that cannot go negative needs no multiplier: put it far from zero, so y = 0.
             safe = (data.counts == 0) & (strength.min(axis=1, keepdims=True) >= 0)
             self.mean = self.mean + 1e100 * safe
-        self.jacobian = self.columns.jacobian(self.expansion) * unit[:, None]
+        jacobian = self.columns.jacobian(self.expansion)
+        if bend is not None:
+            # Near its zero, a factor's spread may be worth far more events than the channel has.
+            events = self.columns.to_channels(np.abs(self.expansion.value)) + data.counts + 1
+            unit = np.minimum(unit, 10 / (np.abs(jacobian) / events[:, :, None]).max(axis=1))
+        self.theta, self.unit, self.rate, self.bend = theta, unit, rate * unit, bend
+        self.jacobian = jacobian * unit[:, None]
         gradient, self.prior = likelihood.constraint_derivatives(theta, data)
         self.gradient = gradient * unit
 
@@ -75,13 +80,16 @@ class Local:
         y, miss = scaled_y / freedom, self.mean - mean
         stiffness = y / (mean + 1e-8 * scaled_y)
 
-        pull = self.force(y - stiffness * miss)
-        extra = 1e-9 if self.bend is None else 1e-9 + self.force(y) * self.bend * unit
+        force = self.force(y)
+        pull = force + np.vecmat(stiffness * miss, jacobian)
+        extra = 1e-9 if self.bend is None else 1e-9 + force * self.bend * unit
         if held is not None:
             pull, extra = np.where(held, 0.0, pull), np.add(extra, held)
         step = self._solve(1 - y, unit, extra, jacobian, stiffness, pull)
 
-        miss = miss + np.matvec(jacobian, step)
+        # A mean that is far off may be cheap to mend, but one linear step will not mend it exactly.
+        before, miss = miss, miss + np.matvec(jacobian, step)
+        far_off = 1e-5 * dot(before * before + miss * miss, (freedom > 1e-50) / (mean + 1))
         y_next = np.maximum(y - stiffness * miss, n / (mean + np.maximum(miss, 1e-200)) - (n == 0))
         moved = np.abs(y_next - y)
         unsettled = np.minimum(moved * np.abs(miss), (moved / (y + 1e-30)) ** 2)
@@ -89,11 +97,13 @@ class Local:
             1 + np.minimum(1e-9 * dot(self.gradient, self.gradient), 1e5)
         )
         # A negative y says that a mean which is being held at zero wants to leave it.
-        gain += 1e-3 * (np.minimum(y_next, 0) ** 2 + unsettled * (freedom > 1e-50)).sum(axis=1)
+        gain += far_off + 0.1 * (np.minimum(y_next, 0) ** 2 + unsettled * (freedom > 1e-50)).sum(
+            axis=1
+        )
         if self.bend is not None:
             # Near a linear factor's zero, the last digit of θ limits how well a mean can be set.
             grain = np.matvec(np.abs(jacobian), np.abs(1e-14 * self.theta / self.unit))
-            gain -= dot(np.minimum(stiffness, 2 / n), grain * grain)
+            gain -= np.minimum(dot(np.minimum(stiffness, 2 / n), grain * grain), 1e-6)
         return Step(step * unit, y_next, gain)
 
     def step_at_bounds(self, y: Array, side: Array) -> Step:

@@ -16,7 +16,7 @@ def deviance(n: ArrayLike, mean: ArrayLike) -> Array:
     array([ 3.,  0., inf])
     """
     # Both terms use the same rounded ratio, so that their errors cancel near the fit.
-    pad = np.equal(n, 0) * 1e-150
+    pad = np.less(n, 1e-150) * 1e-150
     count = np.add(pad, n)
     ratio = np.maximum(np.add(pad, mean) / count, 0.0)
     with np.errstate(divide="ignore"):

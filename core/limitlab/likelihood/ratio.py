@@ -188,4 +188,6 @@ def crossing(ratio: Ratio, rows: Index, z: Array) -> Array:
         root = np.sqrt(t)
         return root - z[some], slope / np.maximum(2 * root, 1e-300)
 
-    return solve_increasing(gap, floor + z * ratio.resolution[rows], floor, far=ratio.far[rows])
+    return solve_increasing(
+        gap, floor + z * ratio.resolution[rows], floor, far=ratio.far[rows], within=1e-3
+    )

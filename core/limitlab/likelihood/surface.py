@@ -32,11 +32,7 @@ def _cost_of_background(c: Counting, b: Array) -> Array:
         if c.sigma_b == 0 or c.b == 0:
             return np.where(b == c.b, 0.0, np.inf)
         with np.errstate(divide="ignore"):
-            theta = {
-                "lognormal": np.log(b / c.b) / np.log1p(c.sigma_b),
-                "gamma": b / c.b,
-                "normal": (b / c.b - 1) / c.sigma_b,
-            }[c.shape_b]
+            theta = np.log(b / c.b) / np.log1p(c.sigma_b) if c.shape_b == "lognormal" else b / c.b
         likelihood = Likelihood(counting(0, b=1, sigma_b=c.sigma_b, constraint=c.shape_b))
         return likelihood.penalty(np.maximum(theta, -1e150)[:, None])
     if c.sigma_b == 0:

@@ -77,5 +77,5 @@ def asymptotic_cls(model: Model, cl: float = 0.95) -> AsymptoticCLs:
     fits, cl = profile(model), check_level(cl)
     limit = float(asymptotics.observed_limits(fits._ratio, 1 - cl)[0])
     if limit == np.inf:
-        raise NoAnswerError(f"no asymptotic limit exists at {100 * cl:g}%: {LEVELS_OFF}")
+        raise NoAnswerError(f"no asymptotic limit exists at {100 * cl:.7g}%: {LEVELS_OFF}")
     return AsymptoticCLs(model, cl, limit, 1e-8 * limit, fits)

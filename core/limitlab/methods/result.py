@@ -55,7 +55,10 @@ class Limit(Result):
     def _rows(self) -> dict[str, str]:
         digits = int(np.clip(1 + np.log10(self.observed / max(self.error, 1e-300)), 3, 7))
         limit = f"{self.observed:.{digits}g}"
-        return {f"limit on μ at {100 * self.cl:g}%": limit, "numerical error": f"{self.error:.1g}"}
+        return {
+            f"limit on μ at {100 * self.cl:.7g}%": limit,
+            "numerical error": f"{self.error:.1g}",
+        }
 
 
 def band_text(expected: Callable[[], tuple[float, ...]]) -> str:

@@ -75,10 +75,11 @@ def _check_width(name: str, value: float) -> float:
 
 
 def _width(name: str, width: float, process: str, shape: Shape) -> Nuisance:
-    if shape == "gamma":
-        return Nuisance(name, [Effect(process, Power())], Gamma(width))
-    response = Exponential if shape == "lognormal" else Linear
-    return Nuisance(name, [Effect(process, response(1 + width))])
+    if shape == "lognormal":
+        return Nuisance(name, [Effect(process, Exponential(1 + width))])
+    # The parameter is the factor itself, which keeps all its digits as the factor nears zero.
+    constraint = Gamma(width) if shape == "gamma" else Normal(1.0, width)
+    return Nuisance(name, [Effect(process, Power())], constraint)
 
 
 @dataclass(frozen=True)
@@ -131,6 +132,8 @@ def as_counting(model: Model) -> Counting | None:
                 control = found
             case Gamma(width, 0, math.inf), Power(1), None:
                 widths[side] = width, "gamma"
+            case Normal(1, width, None, low, math.inf), Power(1), None if low <= 0:
+                widths[side] = width, "normal"
             case constraint, Linear(up, None), None if constraint == Normal():
                 widths[side] = abs(up - 1), "normal"
             case constraint, Exponential(up, None), None if constraint == Normal():

@@ -170,3 +170,21 @@ def test_a_mu_that_no_parameters_allow_has_infinite_t():
     opposed = ll.nuisance("a", {("c0", "b"): 1.3, ("c3", "b"): 1 / 1.3})
     fit = ll.profile(ll.Model(channels, [opposed]))
     assert np.isfinite(fit.t([-1.9, -2.1, -50])).tolist() == [True, False, False]
+
+
+def test_a_mismatch_that_is_cheap_to_mend_is_still_mended():
+    wide = ll.profile(ll.counting(n=17, b=20, sigma_s=2, constraint="gamma"))
+    assert np.diff(wide.t([1e20, 1e25]))[0] == pytest.approx(2 * np.log(1e5) / 2**2)
+    setup = {"n": 1e5, "m": 1e5, "tau": 1e6, "sigma_s": 5, "sigma_b": 1e-6}
+    with pytest.raises(ll.NoAnswerError, match="levels off"):
+        ll.asymptotic_cls(ll.counting(**setup, constraint="normal"), 0.5)
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [{"n": 1e9, "b": 20, "sigma_s": 0.3, "sigma_b": 1e-6}, {"n": 9e8, "b": 1e9, "sigma_b": 1}],
+)
+def test_limits_where_a_truncated_normal_factor_reaches_zero(setup):
+    result = ll.asymptotic_cls(ll.counting(**setup, constraint="normal"))
+    before, after = result.cls(result.observed * np.array([1 - 1e-8, 1 + 1e-8]))
+    assert before > 0.05 > after

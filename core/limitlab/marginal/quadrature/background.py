@@ -42,7 +42,7 @@ class Background:
         """From flat arrays. Either no `sigma`·b is zero, or all are."""
         factor = factor_prior(shape, sigma[:, None]) if sigma.all() else None
         if m is None:
-            return cls(b[:, None], factor if b.all() else None)
+            return cls(np.maximum(b, 1e-200 * (b > 0))[:, None], factor if b.all() else None)
         control = LogGamma.of(np.zeros((len(m), 1)), m[:, None] + 1)
         scale = ((m + 1) / tau)[:, None]
         if factor is None:
@@ -138,6 +138,6 @@ class Background:
         rise = np.log(np.maximum(np.hstack(mean_window(n, drop)) / self.scale, 1e-300))
         low = np.maximum(low, rise[:, :1])
         cuts = np.hstack([low + (high - low) * np.linspace(0, 1, 5), np.clip(rise, low, high)])
-        panels = tabulate(log, np.sort(cuts, axis=1), DEPTH, 1e-13 * np.sqrt(n[:, 0] * drop[:, 0]))
+        panels = tabulate(log, np.sort(cuts, axis=1), DEPTH, 1e-12 * (np.sqrt(n) + drop)[:, 0])
         first = np.searchsorted(panels.row, np.arange(len(n)))
         return np.asarray(np.minimum(panels.log_tails()[first, 0] + panels.peak, 0.0))

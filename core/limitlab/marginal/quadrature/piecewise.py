@@ -89,17 +89,17 @@ def tabulate(
         top = values.max(axis=1)
         np.maximum.at(peak, row, top)
         error = np.abs((values - top[:, None]) @ _TO_SERIES[:, -2:]).sum(axis=1)
-        allowed = TOLERANCE + 4e-15 * np.abs(top) + noise[row]
+        allowed = TOLERANCE + (4e-15 if depth else 1e-13) * np.abs(top) + noise[row]
         if depth is None:
             # Far out a faint second mode comes and goes, and chasing its flicker would never end.
-            good = error < allowed + 1e-4 * ((top < peak[row] - 40) & (remaining < 28))
+            good = error < allowed + 1e-4 * ((top < peak[row] - 40) & (np.bincount(row)[row] > 24))
         else:
             weight = np.minimum(depth - (peak[row] - top), 50)
             good = (error < allowed + np.exp(-np.maximum(weight, 0))) & (
                 top - values.min(axis=1) < 40
             )
             good |= weight < 0
-        if not remaining or len(row) > 3000 * len(breaks):
+        if not remaining or len(row) > 500 * len(breaks):
             good[:] = True
         finished.append((row[good], start[good], width[good], values[good]))
         if good.all():

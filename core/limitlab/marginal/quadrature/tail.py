@@ -71,7 +71,7 @@ class Tail:
         self._cells = Cells(panels, tails - shift, panels.fine() - shift)
         log_total = total + panels.peak + offset + np.log(c[:, 0]) + poisson.log_peak(n[:, 0])
         self.log_clb = np.minimum(log_total, 0.0)
-        self.relative_error = TOLERANCE + 4e-16 * np.abs(panels.peak)
+        self.relative_error = 3 * TOLERANCE + 2e-16 * np.abs(panels.peak)
 
     def _read(self, x: Array, rows: Index, *, density: bool) -> list[Array]:
         """ln T, and ln p if asked for, with a row of points x for each row named."""
