@@ -70,6 +70,8 @@ class Explorer(JSComponent):
         A typed number or an address can ask for anything. A slider stays near the last state.
         """
         request, doc = self._requests[0], pn.state.curdoc
+        if request["fresh"] and doc is not None:
+            _send_without_delay(doc)
         gentle = self._was_quick and all(kind == "slide" for kind, *_ in request["events"])
         if gentle or doc is None or doc.session_context is None:
             self._reply(partial(self._answer, request))
@@ -100,6 +102,14 @@ class Explorer(JSComponent):
     def _cleanup(self, root: Model | None = None) -> None:
         super()._cleanup(root)
         self._session.close()
+
+
+def _send_without_delay(doc: Document) -> None:
+    """Bokeh writes a frame in several pieces, and TCP would hold the last ones back for 40 ms."""
+    session = getattr(doc.session_context, "session", None)
+    for connection in session._subscribed_connections if session else ():
+        if connection._socket.ws_connection:
+            connection._socket.set_nodelay(True)
 
 
 def page(start: Values | None = None) -> pn.Template:
