@@ -112,14 +112,14 @@ class Newton:
         if (back := dot(previous, 2 * reach + previous) < -1e-12).any():
             radius = np.where(back, np.abs(previous).max(axis=1) / 2, radius)
         share = np.minimum(radius / np.abs(reach).max(axis=1), 1.0)[:, None]
-        step = step * share
+        # A step that the radius or a bound cuts short has not done what it promised.
+        step, gain = step * share, gain + (share[:, 0] < 1) * (gain > 1e-14)
         if bend is None:
             theta = theta + step
         else:
             log_step = step * bend + 1e-200
             wanted = theta + step * (np.expm1(log_step) / log_step)
             theta = np.minimum(np.maximum(wanted, likelihood.low), likelihood.high)
-            # A step that a bound cut short has not done what it promised.
             gain = gain + (theta != wanted).any(axis=1)
         # While a mean is stuck at zero its y is unbounded, and is let grow only gradually.
         y_full = np.where(

@@ -41,16 +41,17 @@ def test_t_tilde_at_a_billion_against_mpmath(n, sigma, mu):
 
 
 @pytest.mark.parametrize("constraint", SHAPES)
-@pytest.mark.parametrize(("n", "m"), [(0, 0), (0, 3), (3, 0), (20, 10)])
-def test_vanishing_widths_meet_the_closed_form(constraint, n, m):
+@pytest.mark.parametrize(("n", "m"), [(0, 0), (0, 3), (1, 0), (3, 0), (20, 10)])
+@pytest.mark.parametrize("tau", [2, 0.344072])
+def test_vanishing_widths_meet_the_closed_form(constraint, n, m, tau):
     mu = np.array([-5, -0.5, 0, 2, 9])
-    closed = ll.profile(ll.counting(n=n, m=m, tau=2))
+    closed = ll.profile(ll.counting(n=n, m=m, tau=tau))
     fitted = ll.profile(
-        ll.counting(n=n, m=m, tau=2, sigma_s=1e-6, sigma_b=1e-6, constraint=constraint)
+        ll.counting(n=n, m=m, tau=tau, sigma_s=1e-6, sigma_b=1e-6, constraint=constraint)
     )
     assert fitted.t(mu) == pytest.approx(closed.t(mu), rel=1e-9, abs=1e-9)
     assert fitted.b_profiled(mu) == pytest.approx(closed.b_profiled(mu), abs=1e-6)
-    assert (fitted.mu_hat, fitted.b_hat) == (n - m / 2, m / 2)
+    assert (fitted.mu_hat, fitted.b_hat) == (n - m / tau, m / tau)
 
 
 @pytest.mark.parametrize(
