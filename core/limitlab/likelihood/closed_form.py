@@ -1,10 +1,9 @@
-"""Fits that need no iteration: a count whose background is known or counted elsewhere."""
+"""The fit that needs no iteration: a count whose background is counted elsewhere."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from limitlab.arrays import Array
-from limitlab.likelihood import poisson
 
 
 def b_profiled(n: ArrayLike, m: ArrayLike, tau: ArrayLike, s: ArrayLike) -> tuple[Array, Array]:
@@ -23,9 +22,3 @@ def b_profiled(n: ArrayLike, m: ArrayLike, tau: ArrayLike, s: ArrayLike) -> tupl
 
     with np.errstate(over="ignore"):
         return larger(total - ks, m * s), larger(total + ks, -n * s)
-
-
-def t_control(n: ArrayLike, m: ArrayLike, tau: ArrayLike, s: ArrayLike) -> Array:
-    """t(s) with a control region and no widths."""
-    b, mean = b_profiled(n, m, tau, s)
-    return poisson.deviance(n, mean) + poisson.deviance(m, np.multiply(b, tau))

@@ -137,7 +137,7 @@ def test_several_channels_against_a_general_minimiser(counts):
         )
 
     fit, best = ll.profile(_channels(counts)), lowest((None, None))
-    assert fit.mu_hat == pytest.approx(best.x[0], abs=1e-5)
+    assert [fit.mu_hat, *fit.theta_hat.values()] == pytest.approx(best.x, abs=1e-5)
     assert fit.t(3) == pytest.approx(lowest((3, 3)).fun - best.fun, abs=1e-7)
 
 

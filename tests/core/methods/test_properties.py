@@ -2,6 +2,7 @@
 
 import pickle
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -101,3 +102,13 @@ def test_results_pickle_print_and_keep_shapes(method):
     assert getattr(copy, curve)([]).shape == (0,)
     assert f"{result.observed:.7g}" in repr(result)
     assert f"<td>{result.observed:.7g}</td>" in result._repr_html_()
+
+
+@pytest.mark.parametrize("name", ["three-channel.txt", "every-line.txt", "every-modifier.json"])
+def test_order_does_not_matter_to_the_fit(name):
+    model = ll.load(Path(__file__).parents[2] / "data" / name)
+    channels = [ll.Channel(c.name, c.n, c.processes[::-1]) for c in model.channels[::-1]]
+    first = ll.asymptotic_cls(model)
+    second = ll.asymptotic_cls(ll.Model(channels, model.nuisances[::-1], model.correlations))
+    assert second.observed == pytest.approx(first.observed, abs=first.error)
+    assert second.expected == pytest.approx(first.expected, rel=1e-8)
