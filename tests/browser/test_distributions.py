@@ -57,3 +57,13 @@ def test_everything_fits_a_projector(visit):
     ).map((x) => x.className)"""
     boxes = visitor.page.locator("main, .legend, .prose, .strip, .part-explanation")
     assert boxes.evaluate_all(overflowing) == []
+
+
+def test_a_tap_on_a_dash_gives_its_reason(visit):
+    query = f"{VIEW}&sigma_s=0.7&constraint=normal&sigma_b=0"
+    visitor = visit(query, size=(390, 844), has_touch=True)
+    for name in "credible_interval_upper", "asymptotic_cls":
+        assert visitor.text(f"[data-readout={name}]") == "—"
+        visitor.page.locator(f"[data-readout={name}] button").tap()
+        assert "normal" in visitor.text(":popover-open")
+        visitor.page.keyboard.press("Escape")

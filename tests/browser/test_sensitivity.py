@@ -21,6 +21,10 @@ def test_it_plans_without_data_and_follows_the_controls(visit):
     assert visitor.text("[data-readout=hybrid_exposure_5_sigma]") == "never"
     assert "the background's uncertainty" in visitor.text(".part-outlook")
 
+    visitor.click("[data-readout=hybrid_exposure_5_sigma] button")
+    assert "the significance levels off at" in visitor.text(":popover-open")
+    visitor.page.keyboard.press("Escape")
+
     visitor.click("[name=widths_shrink]")
     assert visitor.readout("hybrid_exposure_5_sigma") > 1
     assert "no floor" in visitor.text(".part-outlook")

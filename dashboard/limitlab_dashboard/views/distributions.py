@@ -173,7 +173,7 @@ def trust(lab: Lab) -> str:
         for name, label, *_ in _INTERVALS
         if isinstance(found.get(name), LimitLabError)
     }
-    # There is room for one cause. The others show on hovering over their dashes.
+    # There is room for one cause. A click on a dash shows its own.
     if missing and not isinstance(repeated.exact_limit(lab).get("limit"), LimitLabError):
         label, reason = next(iter(missing.items()))
         clauses.append(f"**{label}:** {_cause(reason)}")

@@ -11,7 +11,7 @@ from limitlab_dashboard.plots import reach, reach_map
 from limitlab_dashboard.results import planned
 from limitlab_dashboard.results.experiment import has_control_region
 from limitlab_dashboard.results.lab import Lab
-from limitlab_dashboard.text import headline, number, rich
+from limitlab_dashboard.text import headline, number, rich, sentence
 from limitlab_dashboard.views.view import View
 
 PLAN, GROWTH, MAP = "Plan", "With more data", "Map"
@@ -30,7 +30,7 @@ def _cell(needed: Needed | None) -> dict[str, str]:
     if needed is None:
         return {"text": "…", "kind": "pending", "reason": ""}
     if needed.reason:
-        return {"text": "never", "kind": "never", "reason": needed.reason}
+        return {"text": "never", "kind": "never", "reason": sentence(needed.reason)}
     return {"text": headline(needed.value) if needed.value else "any", "kind": "", "reason": ""}
 
 
