@@ -26,6 +26,15 @@ def test_a_phone_shows_the_controls_above_one_plot(visit):
     assert visitor.page.evaluate("document.documentElement.scrollWidth") == 390
 
 
+def test_a_narrow_header_keeps_the_present_view_in_sight(visit):
+    visitor = visit("view=model", size=(390, 844))
+    for width in 390, 280, 770:
+        visitor.page.set_viewport_size({"width": width, "height": 844})
+        visitor.settle()
+        row, word = (visitor.page.locator(x).bounding_box() for x in ("nav", "nav [aria-current]"))
+        assert row["x"] <= word["x"] < word["x"] + word["width"] <= row["x"] + row["width"] + 1
+
+
 def test_the_keyboard_works_every_control_and_keeps_its_place(visit):
     visitor = visit()
     page = visitor.page
