@@ -20,7 +20,7 @@ from matplotlib.ticker import MaxNLocator
 
 from limitlab_dashboard.export.words import mathtext, plain
 from limitlab_dashboard.plots.figure import Figure
-from limitlab_dashboard.plots.layers import Band, Labels, Layer, Line, Map, Points
+from limitlab_dashboard.plots.layers import Band, Labels, Layer, Line, Map, Points, Tags
 from limitlab_dashboard.plots.palette import PALETTES, RAMPS
 from limitlab_dashboard.text import literal
 
@@ -58,7 +58,8 @@ def _options(layer: Layer) -> dict[str, Any]:
                 "linewidth": 0.5
             }
         case Labels():
-            place = {"horizontalalignment": layer.style, "verticalalignment": "bottom"}
+            edge = "top" if isinstance(layer, Tags) else "bottom"
+            place = {"horizontalalignment": layer.style, "verticalalignment": edge}
             return {"color": colour, "size": 0.78 * layer.size, **place}
         case Map():
             scale = {"clim": layer.limits, "cnorm": layer.style or "linear"}

@@ -156,14 +156,21 @@ def model_yields(lab: Lab) -> Figure:
     n, place = np.array([c.n for c in channels]), np.arange(1.0, len(channels) + 1)
     total, spread = signal + background, np.sqrt(n)
     tops = np.maximum(total, n + spread)
-    x, y = Axis("channel", 0.5, len(n) + 0.5, whole=True), from_zero("events", 1.08 * tops)
+    # A projector's type is too wide for names side by side, so they take two rows above the data.
+    named = len(n) <= _MOST_NAMED
+    rows = named and len(n) > 2 and lab["presenter"] and lab["enlarged"] == "none"
+    x = Axis("channel", 0.5 - 0.25 * rows, len(n) + 0.5 + 0.25 * rows, whole=True)
+    y = from_zero("events", (1.35 if rows else 1.08) * tops)
     if tops.max() > 30 * (least := max(total.min(), 0.01)):
         ends = np.floor(np.log10(least / 2)), np.ceil(np.log10(2 * tops.max()))
-        y = Axis("events", 10.0 ** ends[0], 10.0 ** ends[1], log=True)
+        y = Axis("events", 10.0 ** ends[0], 10.0 ** (ends[1] + rows), log=True)
     edges, below = steps(place, background)
     above = total.repeat(2)
     bars = np.stack([np.maximum(n - spread, 0), n + spread, np.full_like(n, np.nan)], axis=1)
     lifted = tops * (y.high / y.low) ** 0.025 if y.log else tops + 0.02 * y.high
+    if rows:
+        share = np.where(place % 2, 0.88, 0.76)
+        lifted = y.low * (y.high / y.low) ** share if y.log else y.high * share
     names = _brief([c.name for c in channels], max(44 // len(n), 2))
     layers = [
         Band(edges, below, colour="background", alpha=0.3),
@@ -172,7 +179,7 @@ def model_yields(lab: Lab) -> Figure:
         Line(edges, below, colour="background", size=1.5, label="$b$ alone"),
         Line(place.repeat(3), bars.ravel(), size=1.5).when(len(n) <= 60),
         Points(place, n, size=9 if len(n) <= 30 else 5, label="observed"),
-        Labels(place, lifted, texts=names, style="center", size=10).when(len(n) <= _MOST_NAMED),
+        Labels(place, lifted, texts=names, style="center", size=10).when(named),
     ]
     return Figure(x, y, layers)
 

@@ -176,6 +176,15 @@ class Labels(Layer):
         }
 
 
+class Tags(Labels):
+    """Labels just below their points, on a patch of paper, to be read over bands."""
+
+    @staticmethod
+    def options(look: Look, theme: str) -> dict[str, Any]:
+        patch = {"background_fill_color": PALETTES[theme]["paper"], "background_fill_alpha": 0.9}
+        return Labels.options(look, theme) | patch | {"text_baseline": "top"}
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Map(Layer):
     """Values `z[row, column]` in cells centred on `x` and `y`, which are even along their axes.

@@ -9,7 +9,16 @@ from limitlab.arrays import Array
 from limitlab.sensitivity.plan import Method
 from limitlab_dashboard.plots.axes import Axis, round_up
 from limitlab_dashboard.plots.figure import Figure, plot
-from limitlab_dashboard.plots.layers import Band, Labels, Layer, Line, Points, horizontal, vertical
+from limitlab_dashboard.plots.layers import (
+    Band,
+    Labels,
+    Layer,
+    Line,
+    Points,
+    Tags,
+    horizontal,
+    vertical,
+)
 from limitlab_dashboard.results import planned
 from limitlab_dashboard.results.lab import Lab, result
 from limitlab_dashboard.results.planned import Curve
@@ -55,16 +64,15 @@ def _limits(lab: Lab, method: Method, band: Curve, floor: float, other: Line) ->
     colour = "cls" if method == "hybrid" else "profile"
     floored = y.low <= floor <= y.high
     apart = 1 in y and not (floored and 0.45 < floor < 2.2)
+    left, drop, words = [x.low * 1.15], (y.high / y.low) ** -0.015, f" floor {number(floor)} "
     layers = [
         Band(band.x, limits[4], base=limits[0], colour="band2", alpha=0.45, label="±2σ"),
         Band(band.x, limits[3], base=limits[1], colour="band1", alpha=0.5, label="±1σ"),
         vertical(1, y, colour="axis", style="dotted", size=1),
         horizontal(1, x, colour="signal", style="solid", size=1.5),
-        Labels([x.low * 1.15], [1], texts=["μ = 1"], colour="signal", style="left").when(apart),
         horizontal(floor, x, colour="data", style="dashed", size=1.5, name="floor").when(floored),
-        Labels([x.low * 1.15], [floor], texts=[f"floor {number(floor)}"], style="left").when(
-            floored
-        ),
+        Tags(left, [drop], texts=[" μ = 1 "], colour="signal", style="left").when(apart),
+        Tags(left, [drop * floor], texts=[words], colour="data", style="left").when(floored),
         other,
         Line(band.x, limits[2], colour=colour, label=f"{method} median"),
     ]
