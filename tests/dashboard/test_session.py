@@ -26,13 +26,30 @@ def test_the_address_round_trips_exactly():
 
 @pytest.mark.parametrize(
     "bad",
-    ["n=nan", "n=inf", "n=-1", "n=1e999", "n=", "b=3,2", "tau=0", "cl=95", "band=2", "view=x"],
+    [
+        "n=nan",
+        "n=inf",
+        "n=-1",
+        "n=1e999",
+        "n=",
+        "b=3,2",
+        "tau=0",
+        "cl=95",
+        "band=2",
+        "view=x",
+        "b=1e-320",
+    ],
 )
 def test_a_bad_value_in_the_address_is_named_and_the_rest_is_used(bad):
     session = Session()
     session.handle([("open", "", f"?{bad}&m=4&utm_source=x")])
     assert session.lab.values == {**DEFAULTS, "m": 4}
     assert bad in "".join(session.frame()[0]["regions"].values())
+
+
+def test_a_refusal_spells_out_the_invisible_characters_of_a_link():
+    [refusal] = read_address("?n=1%E2%80%AE%0A2")[1].values()
+    assert r"n=1\u202e\n2 was not used" in refusal.message
 
 
 @pytest.mark.parametrize(

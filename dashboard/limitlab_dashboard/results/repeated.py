@@ -147,7 +147,8 @@ def significances(lab: Lab) -> Iterator[Stage[dict[str, Significance | ll.NoAnsw
         "hybrid": lambda: ll.significance(given, "hybrid"),
         "frequentist": lambda: ll.significance(given, "frequentist"),
     }
-    return _one_by_one(tasks, 2 + _is_quick(lab))
+    # The hybrid tail of a large count, far beyond the background, can take seconds.
+    return _one_by_one(tasks, 3 if _is_quick(lab) else 1 + (lab["n"] <= QUICK_COUNT))
 
 
 @slow

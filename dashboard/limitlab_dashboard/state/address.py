@@ -6,6 +6,7 @@ from urllib.parse import parse_qsl, urlencode
 from limitlab import InputError
 from limitlab_dashboard.lessons.place import place_of
 from limitlab_dashboard.lessons.setting import free, held, opening
+from limitlab_dashboard.plain_text import printable
 from limitlab_dashboard.state.fields import Values
 from limitlab_dashboard.state.table import DEFAULTS, FIELDS
 
@@ -25,7 +26,8 @@ def read_address(query: str) -> tuple[dict[str, Any], dict[str, Refusal]]:
             try:
                 values[name] = FIELDS[name].read(text)
             except InputError as error:
-                refusals[name] = Refusal(f"The link's {name}={text[:24]} was not used. {error}")
+                given = f"{name}={printable(text[:24])}"
+                refusals[name] = Refusal(f"The link's {given} was not used. {error}")
     return values, refusals
 
 

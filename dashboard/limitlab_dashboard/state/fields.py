@@ -11,6 +11,7 @@ import numpy as np
 from limitlab import InputError
 
 Values = Mapping[str, Any]
+_LEAST = 1e-30  # far above the numbers whose squares and ratios leave double precision
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,6 +115,10 @@ class Number(Field):
                 f"{x * 100:.9g}%" if percent else f"{x:.9g}" for x in (self.low, self.high)
             )
             raise InputError(f"Must be between {low} and {high}.")
+        if 0 < value < _LEAST:
+            raise InputError(
+                f"Must be 0, or at least {f'{_LEAST * 100:g}%' if percent else _LEAST}."
+            )
         return value
 
 
