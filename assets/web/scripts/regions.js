@@ -45,9 +45,19 @@ export function setup(page) {
     }
     if (!node.matches("[data-region], [data-keep]")) morphChildren(node, model)
     const inHand = node.unsent || node.type == "range" && page.awaits(node.name)
-    if (node.matches("input:not([type=file])") && !inHand) {
-      node.checked = node.defaultChecked
-      if (node.value != node.defaultValue) node.value = node.defaultValue
+    if (node.matches("input:not([type=file])") && !inHand) follow(node)
+  }
+
+  // An edit that a later event undoes within one frame changes no HTML, yet must leave its control.
+  const edited = new Set()
+  page.root.addEventListener("input", ({target}) => target.name && edited.add(target.name))
+
+  function followAnswered() {
+    for (const name of edited) {
+      const inputs = [...page.root.querySelectorAll(`input[name="${name}"]`)]
+      if (page.awaits(name) || inputs.some((input) => input.unsent)) continue
+      inputs.forEach(follow)
+      edited.delete(name)
     }
   }
 
@@ -56,8 +66,14 @@ export function setup(page) {
     for (const [name, text] of Object.entries(regions)) html.set(name, text)
     const focused = page.root.getRootNode().activeElement
     fillAll(page.root)
+    followAnswered()
     if (focused?.name && !focused.isConnected) refocus(page.root, focused)
   })
+}
+
+function follow(input) {
+  input.checked = input.defaultChecked
+  if (input.value != input.defaultValue) input.value = input.defaultValue
 }
 
 function identity(node) {
