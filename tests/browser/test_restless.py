@@ -43,7 +43,9 @@ _SHOWN = """(app) => ({
 _INKED = """(host) => {
   const plot = [...Bokeh.index].find((view) => view.el.parentNode == host)
   const {canvas} = plot.canvas_view.primary.ctx
-  const {data} = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height)
+  const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d")
+  copy.drawImage(canvas, 0, 0)  // Chromium warns of a canvas that is read twice
+  const {data} = copy.getImageData(0, 0, canvas.width, canvas.height)
   return data.some((red, i) => i % 4 == 0 && data[i + 3] > 60 && Math.abs(red - data[i + 2]) > 40)
 }"""
 
