@@ -55,3 +55,10 @@ def test_poisson_tails_against_their_series(n, z):
     else:
         exact = mpmath.log(mpmath.gammainc(n + 1, mean, regularized=True))
         assert poisson.log_cdf(n, mean) == pytest.approx(float(exact), rel=1e-9)
+
+
+@pytest.mark.parametrize("n", [5230, 3.7e6, 8e10])
+def test_an_enormous_excess_over_a_product_of_priors(n):
+    narrow = ll.counting(n=n, m=1, sigma_b=1e-8, constraint="normal")
+    exact = np.log(n + 2) - (n + 1) * np.log(2)  # the binomial test, for m = 1 and τ = 1
+    assert ll.significance(narrow, "hybrid").log_p_value == pytest.approx(exact, rel=1e-5)

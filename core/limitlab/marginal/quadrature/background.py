@@ -47,16 +47,17 @@ class Background:
         scale = ((m + 1) / tau)[:, None]
         if factor is None:
             return cls(scale, control)
-        return cls(scale, Product(control, factor).tabulated(np.full_like(scale, USUAL_DEPTH)))
+        usual = np.full_like(scale, USUAL_DEPTH)
+        return cls(scale, Product(control, factor).tabulated(usual, usual))
 
     def take(self, rows: Index) -> "Background":
         """Some of the rows."""
         return Background(self.scale[rows], self.prior and self.prior.take(rows))
 
-    def reaching(self, drop: Array) -> "Background":
-        """The same, with a density that can be read down to `drop` in each row."""
-        if isinstance(self.prior, Product) and drop.max() > USUAL_DEPTH:
-            return Background(self.scale, self.prior.tabulated(drop))
+    def reaching(self, below: Array, above: Array) -> "Background":
+        """The same, with a density that can be read down to these drops on its two sides."""
+        if isinstance(self.prior, Product) and max(below.max(), above.max()) > USUAL_DEPTH:
+            return Background(self.scale, self.prior.tabulated(below, above))
         return self
 
     def window(self, drop: Array) -> tuple[Array, Array]:
@@ -127,7 +128,7 @@ class Background:
             return poisson.log_sf(n - 1, self.scale)[:, 0]
         excess = n > self.scale * np.exp(self.prior.centre)
         drop = np.where(excess, self.tension(n) * 1.01 + np.log1p(n), 0.0) + DEPTH + 6
-        prior = self.reaching(drop).prior
+        prior = self.reaching(np.full_like(drop, USUAL_DEPTH), drop).prior
         assert prior is not None
 
         def log(u: Array, rows: Index) -> Array:

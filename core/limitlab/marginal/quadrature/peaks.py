@@ -204,13 +204,14 @@ class Product:
         table = self.table and (*self.table[:2], self.table[2][rows])
         return Product(self.first.take(rows), self.second.take(rows), table)
 
-    def tabulated(self, drop: Array) -> "Product":
-        """The same prior, with its density known over `window(drop)`."""
+    def tabulated(self, below: Array, above: Array) -> "Product":
+        """The same prior, with its density known down to these drops on its two sides."""
 
         def convolve(u: Array, rows: Index) -> Array:
             return log_overlap(self.first.take(rows), _Mirrored(self.second.take(rows), u[:, None]))
 
-        low, high = self.window(drop * np.array([0.02, 0.2, 1.0]))
+        shares = np.array([0.02, 0.2, 1.0])
+        low, high = self.window(below * shares)[0], self.window(above * shares)[1]
         panels = tabulate(convolve, np.hstack([low[:, ::-1], high]))
         table = Cells(panels, panels.fine()), panels.peak[:, None], np.arange(len(low))
         return Product(self.first, self.second, table)

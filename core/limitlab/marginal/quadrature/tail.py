@@ -38,7 +38,7 @@ class Tail:
         self.depth, self.n, n = depth, n, n[:, None]
         deficit = n < background.window(np.zeros((1, 1)))[0]
         strain = np.where(deficit, background.tension(n), 0.0)
-        background = background.reaching(strain + depth + DEPTH)
+        background = background.reaching(strain + depth + DEPTH, np.full_like(n, depth + DEPTH))
         b_low, b_high = background.window(np.hstack([strain + 3, strain + depth]))
         mean_low, mean_high = mean_window(n, depth)
         c = self.c = np.where(n == 0, 1.0, np.maximum(b_low[:, :1], 1e-18))
