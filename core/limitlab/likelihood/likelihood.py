@@ -107,10 +107,8 @@ class Likelihood:
 
     def totals(self, theta: Array, data: Data) -> tuple[Array, Array]:
         """As `yields`, but a shift may take one below zero while their sum stays above."""
-        columns = self.columns
-        value = columns.value(theta, data.rates)
-        signal = value * columns.is_signal
-        return columns.to_channels(signal), columns.to_channels(value - signal)
+        sides = self.columns.to_sides(self.columns.value(theta, data.rates))
+        return sides[:, : len(self.counts)], sides[:, len(self.counts) :]
 
     def penalty(self, theta: Array, data: Data | None = None) -> Array:
         """−2 ln of the constraints, which are also the priors, relative to their peak."""

@@ -77,6 +77,10 @@ class Yields:
         self.is_signal = np.array([p.signal for _, p in model.columns])
         self.channel = np.array([i for i, _ in model.columns], dtype=np.intp)
         self.to_channels = summing(self.channel, self.n_channels)
+        # Every channel's signal, and then every channel's background.
+        self.to_sides = summing(
+            self.channel + self.n_channels * ~self.is_signal, 2 * self.n_channels
+        )
 
         places = sorted({(j, k) for k, j, _ in model.links})
         slot_of = {place: slot for slot, place in enumerate(places)}
@@ -111,7 +115,7 @@ class Yields:
         for group in self.factors:
             if group is not self._plain:
                 log_factor += group.to_columns(next(group.curve(theta[:, group.parameters])))
-        factor = np.exp(log_factor)
+        factor = np.exp(log_factor, out=log_factor)
         if plain := self._plain:
             factor[:, self.column[plain.slots]] *= np.maximum(theta[:, plain.parameters], 0)
         if shifts := self.shifts:
