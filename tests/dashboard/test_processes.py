@@ -23,9 +23,11 @@ def sockets(pid):
 
 
 def ended(pid):
+    """A process shows as a zombie while its other threads, and so its sockets, are still there."""
     for _ in range(300):
         try:
-            if Path(f"/proc/{pid}/stat").read_text().split()[2] == "Z":
+            is_zombie = Path(f"/proc/{pid}/stat").read_text().split()[2] == "Z"
+            if is_zombie and len(list(Path(f"/proc/{pid}/task").iterdir())) == 1:
                 return True
         except OSError:
             return True
