@@ -94,6 +94,23 @@ def alpha_rule(lab: Lab, x: Axis) -> list[Layer]:
     ]
 
 
+def expected_layers(s: Array, expected: Array) -> list[Layer]:
+    """The two bands and the median, from the five expected CLs curves."""
+    return [
+        Band(s, expected[4], base=expected[0], colour="band2", alpha=0.45, name="expected ±2σ"),
+        Band(
+            s,
+            expected[3],
+            base=expected[1],
+            colour="band1",
+            alpha=0.5,
+            label="expected ±1, 2σ",
+            name="expected ±1σ",
+        ),
+        Line(s, expected[2], style="dotted", size=1.5, name="expected median"),
+    ]
+
+
 def limit_marker(lab: Lab, method: str, height: float, **look: Any) -> Points:
     """A marker at a method's limit, if it has one."""
     limit = limits(lab).get(method)
@@ -116,26 +133,13 @@ def cls_curve(lab: Lab) -> Figure:
     unused = np.zeros((5, len(s)))
     expected = method.expected_cls(s) if banded else unused
     clsb = method.clsb(s) if lab["clsb"] else unused[0]
-    band = [
-        Band(s, expected[4], base=expected[0], colour="band2", alpha=0.45, name="expected ±2σ"),
-        Band(
-            s,
-            expected[3],
-            base=expected[1],
-            colour="band1",
-            alpha=0.5,
-            label="expected ±1, 2σ",
-            name="expected ±1σ",
-        ),
-        Line(s, expected[2], style="dotted", size=1.5, name="expected median"),
-    ]
     fitted = scan(lab).physical
     try:
         asymptotic = asymptotic_cls(lab).cls(fitted)[:-1]
     except LimitLabError:
         asymptotic = None
     layers = [
-        *(layer.when(banded) for layer in band),
+        *(layer.when(banded) for layer in expected_layers(s, expected)),
         *alpha_rule(lab, x),
         Line(s, clsb, colour="signal", size=1.5, label=r"$\mathrm{CL}_{s+b}$").when(lab["clsb"]),
         Line([x.low, x.high], [method.clb] * 2, colour="background", label=r"$\mathrm{CL}_b$").when(

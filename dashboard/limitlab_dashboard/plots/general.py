@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from limitlab import LimitLabError
-from limitlab_dashboard.plots.averaged import alpha_rule, tail_axis
+from limitlab_dashboard.plots.averaged import alpha_rule, expected_layers, tail_axis
 from limitlab_dashboard.plots.axes import Axis, from_zero
 from limitlab_dashboard.plots.figure import Figure, plot
 from limitlab_dashboard.plots.layers import Band, Labels, Line, Points, horizontal, steps, vertical
@@ -66,22 +66,8 @@ def model_cls(lab: Lab) -> Figure:
         band = expected_band(lab) if lab["band"] else _NOTHING
     except (Pending, LimitLabError):
         band = _NOTHING
-    mu, expected = band
-    behind = [
-        Band(mu, expected[4], base=expected[0], colour="band2", alpha=0.45, name="expected ±2σ"),
-        Band(
-            mu,
-            expected[3],
-            base=expected[1],
-            colour="band1",
-            alpha=0.5,
-            label="expected ±1, 2σ",
-            name="expected ±1σ",
-        ),
-        Line(mu, expected[2], style="dotted", size=1.5, name="expected median"),
-    ]
     layers = [
-        *(layer.when(band is not _NOTHING) for layer in behind),
+        *(layer.when(band is not _NOTHING) for layer in expected_layers(*band)),
         *alpha_rule(lab, x),
         Line(*asymptotic or hybrid, colour="profile", style="dashed", label="asymptotic").when(
             bool(asymptotic)
