@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 from scipy import special
 
-from limitlab.arrays import Array
+from limitlab.arrays import Array, first_row
 from limitlab.caching import cached_property
 from limitlab.errors import NoAnswerError
 from limitlab.frequentist import sample as samples
@@ -133,7 +133,7 @@ class Toys:
             return Estimate(0.0, 0.0)
         # Points at even steps of √t̃, from a grid that resolves both μ̂ and 0.
         mu = self.ratio.physical[0] * special.expit(np.linspace(16, -16, 129))
-        rows = np.zeros(len(mu), dtype=np.intp)
+        rows = first_row(mu)
         root = np.maximum.accumulate(self.ratio.t_tilde(mu, self.ratio.at(mu, rows), rows) ** 0.5)
         path = np.interp(_SCAN * min(z, root[-1]), root, mu)
         return self._end(test, np.append(path[:-1], path[-1] * (z < root[-1])), alpha)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from limitlab.arrays import Array
+from limitlab.arrays import Array, first_row
 from limitlab.likelihood.fit import Fit
 from limitlab.likelihood.ratio import Ratio
 
@@ -18,5 +18,5 @@ class Remembered:
         last = self._last
         if last is None or (last[0].take(last[0].searchsorted(mu), mode="clip") != mu).any():
             grid = np.unique(mu)
-            last = self._last = grid, self.ratio.at(grid, np.zeros(len(grid), dtype=np.intp))
+            last = self._last = grid, self.ratio.at(grid, first_row(grid))
         return last[1].rows(last[0].searchsorted(mu))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from limitlab.arrays import Array
+from limitlab.arrays import Array, first_row
 from limitlab.caching import cached_property
 from limitlab.errors import NoAnswerError, check_level
 from limitlab.likelihood import asymptotics
@@ -40,7 +40,7 @@ class AsymptoticCLs(Limit):
         return Remembered(self.profile._ratio.asimov)
 
     def _q_asimov(self, mu: Array) -> Array:
-        asimov, rows = self.profile._ratio.asimov, np.zeros(len(mu), dtype=np.intp)
+        asimov, rows = self.profile._ratio.asimov, first_row(mu)
         return asimov.t_tilde(mu, self._asimov_fits(mu), rows)
 
     def _statistics(self, mu: Array) -> tuple[Array, Array]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from limitlab.arrays import Array, Index
+from limitlab.arrays import Array, Index, first_row
 from limitlab.caching import cached_property
 from limitlab.errors import NoAnswerError, check_array, check_level
 from limitlab.likelihood.likelihood import likelihood_of
@@ -60,10 +60,10 @@ class Profile(Result):
 
     def t(self, mu: ArrayLike) -> Any:
         """−2 ln λ, infinite where an expected count would have to be negative."""
-        return over(lambda mu: self._ratio.t(self._fits(mu), _first_row(mu)), mu, -np.inf)
+        return over(lambda mu: self._ratio.t(self._fits(mu), first_row(mu)), mu, -np.inf)
 
     def _t_tilde(self, mu: Array) -> Array:
-        return self._ratio.t_tilde(mu, self._fits(mu), _first_row(mu))
+        return self._ratio.t_tilde(mu, self._fits(mu), first_row(mu))
 
     def t_tilde(self, mu: ArrayLike) -> Any:
         """−2 ln λ̃, for μ ≥ 0."""
@@ -112,10 +112,6 @@ LEVELS_OFF = (
     "the likelihood levels off as μ grows, since the signal's yield can shrink to zero or a free "
     "parameter can absorb it. Narrow that uncertainty, or use a log-normal or gamma constraint"
 )
-
-
-def _first_row(mu: Array) -> Index:
-    return np.zeros(len(mu), dtype=np.intp)
 
 
 def profile(model: Model) -> Profile:

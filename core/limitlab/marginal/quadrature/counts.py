@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from limitlab.arrays import Array
+from limitlab.arrays import Array, first_row
 from limitlab.likelihood import poisson
 from limitlab.marginal.quadrature.background import Background, quantile_level
 from limitlab.marginal.quadrature.overlap import DEPTH
@@ -15,7 +15,7 @@ MAX_SUMMED = 200
 
 
 def _given_signal(background: Background, counts: Array, x: Array | float) -> Array:
-    rows = np.zeros(len(counts), dtype=np.intp)
+    rows = first_row(counts)
     log = background.take(rows).log_likelihood(counts[:, None], (x + 0 * counts)[:, None])
     return log + poisson.log_peak(counts)
 
@@ -30,7 +30,7 @@ def probability(background: Background, signal: Factor | None, x: float, counts:
         first, second = (np.exp(_given_signal(part, every, 0.0)) for part in parts)
         return np.asarray(np.convolve(first, second)[counts.astype(np.intp)])
 
-    rows, first = np.arange(len(counts)), np.zeros(len(counts), dtype=np.intp)
+    rows, first = np.arange(len(counts)), first_row(counts)
     tail = Tail(background.take(first), counts, DEPTH)
     return tail.density(np.full(len(counts), x), rows, signal.take(first))
 
@@ -41,7 +41,7 @@ def quantiles(background: Background, sigmas: Array) -> Array:
         total = np.exp(_given_signal(background, np.arange(most + 1), 0.0)).cumsum()
         if (found := total.searchsorted(quantile_level(sigmas, most))).max() <= most:
             return np.asarray(found, dtype=float)
-    return background.take(np.zeros(len(sigmas), dtype=np.intp)).count_quantile(sigmas)
+    return background.take(first_row(sigmas)).count_quantile(sigmas)
 
 
 def likely_range(background: Background, signal: Factor | None, x: float) -> tuple[float, float]:

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from limitlab.arrays import Array, Index
+from limitlab.arrays import Array, Index, first_row
 from limitlab.caching import cached_property
 from limitlab.errors import NoAnswerError
 from limitlab.marginal.interface import BAND_SIGMAS, Estimate
@@ -18,10 +18,6 @@ from limitlab.model.counting import Counting
 
 DEPTHS = (LIMIT_DEPTH, 100.0, 300.0, 700.0)
 ONE = np.zeros(1, dtype=np.intp)
-
-
-def _same(points: Array) -> Index:
-    return np.zeros(len(points), dtype=np.intp)
 
 
 class Tables:
@@ -53,7 +49,7 @@ class Tables:
         """The tail, or minus its slope in μ, from deeper tables for values that need them."""
         values, todo, unit = np.zeros(len(mu)), np.arange(len(mu)), 1.0
         for depth in DEPTHS:
-            x, rows = np.minimum(mu[todo], 1e100) * self.s, _same(mu[todo])
+            x, rows = np.minimum(mu[todo], 1e100) * self.s, first_row(mu[todo])
             tail = self.tail(depth)
             values[todo] = tail.curves(x, rows, signal and signal.take(rows), slope=density)[-1]
             unit = tail.span[0] if density else 1.0
@@ -90,19 +86,19 @@ class CountingHybrid:
     @cached_property
     def _band(self) -> tuple[Tail, Index]:
         counts, rows = np.unique(self.expected_counts, return_inverse=True)
-        return Tail(self.tables.background.take(_same(counts)), counts), rows
+        return Tail(self.tables.background.take(first_row(counts)), counts), rows
 
     def expected_cls(self, mu: Array) -> Array:
         (tail, rows), signal = self._band, self.tables.signal
         x = np.tile(np.minimum(mu, 1e100) * self.tables.s, rows[-1] + 1)
         each = np.repeat(np.arange(rows[-1] + 1), len(mu))
-        curves = tail.curves(x, each, signal and signal.take(_same(x)))[0]
+        curves = tail.curves(x, each, signal and signal.take(first_row(x)))[0]
         return np.minimum(curves.reshape(-1, len(mu))[rows], 1.0)
 
     def expected_limits(self, alpha: float) -> Array:
         (tail, rows), signal = self._band, self.tables.signal
         level = np.full(rows[-1] + 1, alpha)
-        limits = tail.solve(level, np.arange(len(level)), signal and signal.take(_same(level)))
+        limits = tail.solve(level, np.arange(len(level)), signal and signal.take(first_row(level)))
         return limits[rows] / self.tables.s
 
     def log_p_value(self) -> float:
