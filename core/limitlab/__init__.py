@@ -1,58 +1,7 @@
 """Limits, significances and sensitivity for counting experiments."""
 
-from limitlab import sensitivity
-from limitlab.errors import InputError, LimitLabError, NoAnswerError
-from limitlab.formats.files import dumps, load, loads, save
-from limitlab.methods.asymptotic import asymptotic_cls
-from limitlab.methods.bayesian import bayesian
-from limitlab.methods.coverage import coverage
-from limitlab.methods.feldman_cousins import feldman_cousins
-from limitlab.methods.frequentist import frequentist_cls
-from limitlab.methods.hybrid import hybrid_cls
-from limitlab.methods.profile import profile
-from limitlab.methods.sampling import sampling
-from limitlab.methods.significance import significance
-from limitlab.model.build import channel, correlations, nuisance
-from limitlab.model.constraints import ControlRegion, Free, Gamma, Normal, Uniform
-from limitlab.model.counting import counting
-from limitlab.model.model import Channel, Effect, Model, Nuisance, Process
-from limitlab.model.responses import Exponential, Linear, Polynomial, Power, Shift
+import lazy_loader
 
-__all__ = [
-    "Channel",
-    "ControlRegion",
-    "Effect",
-    "Exponential",
-    "Free",
-    "Gamma",
-    "InputError",
-    "LimitLabError",
-    "Linear",
-    "Model",
-    "NoAnswerError",
-    "Normal",
-    "Nuisance",
-    "Polynomial",
-    "Power",
-    "Process",
-    "Shift",
-    "Uniform",
-    "asymptotic_cls",
-    "bayesian",
-    "channel",
-    "correlations",
-    "counting",
-    "coverage",
-    "dumps",
-    "feldman_cousins",
-    "frequentist_cls",
-    "hybrid_cls",
-    "load",
-    "loads",
-    "nuisance",
-    "profile",
-    "sampling",
-    "save",
-    "sensitivity",
-    "significance",
-]
+# The names in __init__.pyi are imported when first used, so that the command line can print its
+# help, and set NumPy's number of threads, before NumPy loads.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,11 +1,12 @@
 """The errors that Limit Lab raises, and the checks on numbers that raise them."""
 
 import math
+from typing import TYPE_CHECKING
 
-import numpy as np
-from numpy.typing import ArrayLike
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
-from limitlab.arrays import Array
+    from limitlab.arrays import Array
 
 
 class LimitLabError(ValueError):
@@ -57,8 +58,10 @@ def check_level(cl: object) -> float:
     return level
 
 
-def check_array(name: str, values: ArrayLike, low: float = -math.inf) -> Array:
+def check_array(name: str, values: "ArrayLike", low: float = -math.inf) -> "Array":
     """Return `values` as an array of finite floats, none below `low`."""
+    import numpy as np  # The command line needs the errors before NumPy may load.
+
     try:
         array = np.asarray(values, dtype=float)
     except (TypeError, ValueError, OverflowError):
