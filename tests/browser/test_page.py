@@ -63,7 +63,7 @@ def test_the_theme_follows_the_system_until_it_is_switched(visit):
 def test_the_launcher_opens_a_model_under_a_prefix_from_any_folder(visit, tmp_path):
     model, port = ll.counting(n=7, s=2, b=3.5, sigma_b=0.2), free_port()
     ll.save(model, tmp_path / "model.toml")
-    command = [sys.executable, "-c", "from limitlab_dashboard.cli import main; main()", "serve"]
+    command = [sys.executable, "-c", "from limitlab.cli import main; main()", "serve"]
     command += ["model.toml", "--no-show", "--port", str(port), "--prefix", "/lab"]
     with subprocess.Popen(command, cwd=tmp_path) as process:
         try:

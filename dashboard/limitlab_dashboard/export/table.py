@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from limitlab.plain_text import csv_cell
 from limitlab_dashboard.export.words import plain
-from limitlab_dashboard.plain_text import csv_cell
 from limitlab_dashboard.plots.figure import Figure
 from limitlab_dashboard.plots.layers import Band, Labels, Layer, Map
 

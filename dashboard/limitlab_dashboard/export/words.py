@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 
-from limitlab_dashboard.plain_text import printable
+from limitlab.plain_text import printable
 from limitlab_dashboard.plots.figure import Figure, Plot
 from limitlab_dashboard.results.general import switched_off
 from limitlab_dashboard.results.lab import Lab

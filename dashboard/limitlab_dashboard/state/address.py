@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlencode
 
 from limitlab import InputError
+from limitlab.plain_text import printable
 from limitlab_dashboard.lessons.place import place_of
 from limitlab_dashboard.lessons.setting import free, held, opening
-from limitlab_dashboard.plain_text import printable
 from limitlab_dashboard.state.fields import Values
 from limitlab_dashboard.state.table import DEFAULTS, FIELDS
 

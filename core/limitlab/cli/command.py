@@ -8,7 +8,8 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from limitlab_dashboard.plain_text import printable
+from limitlab.errors import InputError, LimitLabError
+from limitlab.plain_text import printable
 
 COUNTING = ("n", "s", "b", "m", "tau", "sigma_s", "sigma_b", "constraint")
 _OVERVIEW = """\
@@ -71,8 +72,7 @@ def _limit(words: list[str]) -> int:
     if args.measurement and not args.files:
         parser.error("--measurement needs a pyhf workspace")
 
-    from limitlab import InputError
-    from limitlab_dashboard.limit_command import Request, run
+    from limitlab.cli.limit_command import Request, run
 
     try:
         request = Request(args.cl, args.flat_in, args.measurement)
@@ -144,7 +144,7 @@ def _serve(words: list[str]) -> int:
     # The matrices are small, so threads within NumPy would only spin on the visitors' cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-    from limitlab import LimitLabError, load
+    from limitlab import load
 
     try:
         model = None if args.file is None else load(args.file, measurement=args.measurement)

@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TextIO
 
-from limitlab_dashboard.plain_text import csv_cell, printable
+from limitlab.plain_text import csv_cell, printable
 
 # One model's results, as the JSON output shows them.
 Record = dict[str, Any]

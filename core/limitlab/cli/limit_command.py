@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import limitlab as ll
+from limitlab.cli.limit_output import METHODS, WRITERS, Record
 from limitlab.errors import check_level
 from limitlab.likelihood.likelihood import likelihood_of
-from limitlab_dashboard.limit_output import METHODS, WRITERS, Record
-from limitlab_dashboard.plain_text import printable
+from limitlab.plain_text import printable
 
 
 @dataclass(frozen=True)

@@ -15,13 +15,14 @@ from types import SimpleNamespace
 import pytest
 
 import limitlab as ll
-from limitlab_dashboard.cli import main
-from limitlab_dashboard.plain_text import csv_cell
+from limitlab.cli import main
+from limitlab.plain_text import csv_cell
 
 DATA = Path(__file__).parents[1] / "data"
 CARD = DATA / "two-widths.txt"
 # For two-widths.txt: by dense quadrature, and (asymptotic) from pyhf 0.7.6.
 LIMITS = {"hybrid_cls": 3.2092477, "bayesian": 3.3177197, "asymptotic_cls": 2.99562}
+MAIN = "from limitlab.cli import main; main()"
 TWO_WIDTHS = "--n 5 --s 2.5 --b 3.2 --sigma-s 0.2 --sigma_b 0.3"
 
 
@@ -159,12 +160,32 @@ def test_serve_passes_its_options(run, monkeypatch):
     ("words", "printed", "unwanted"),
     [
         ("--version", f"limitlab {version('limitlab')}", {"numpy"}),
-        (f"limit {TWO_WIDTHS}", "limits on mu", {"panel", "bokeh", "holoviews", "tqdm"}),
+        ("--help", "open the dashboard", {"numpy"}),
+        ("limit --help", "events seen", {"numpy"}),
+        (
+            f"limit {TWO_WIDTHS}",
+            "limits on mu",
+            {"panel", "bokeh", "holoviews", "limitlab_dashboard", "tqdm"},
+        ),
     ],
 )
 def test_imports_only_what_it_needs(words, printed, unwanted, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
-    script = "import sys, limitlab_dashboard.cli as cli; cli.main(); print(*sys.modules)"
+    script = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); " + MAIN
     out = subprocess.check_output([sys.executable, "-c", script, *words.split()], text=True)
     assert printed in out
     assert not unwanted & set(out.split())
+
+
+def test_serve_limits_the_threads_before_numpy_loads(monkeypatch):
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
+    script = """
+import os, sys, types
+def report(event, arguments):
+    if event == "import" and arguments[0] == "numpy":
+        print(os.environ.get("OPENBLAS_NUM_THREADS"))
+sys.addaudithook(report)
+sys.modules["limitlab_dashboard.serve"] = types.SimpleNamespace(serve=lambda **_: None)
+"""
+    out = subprocess.check_output([sys.executable, "-c", script + MAIN, "serve", CARD], text=True)
+    assert out.split() == ["1"]
