@@ -11,8 +11,10 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 from types import SimpleNamespace
+from urllib.parse import urlparse
 
 import pytest
+from bokeh.server.util import check_allowlist, create_hosts_allowlist
 
 import limitlab as ll
 from limitlab.cli import main
@@ -22,6 +24,7 @@ DATA = Path(__file__).parents[1] / "data"
 CARD = DATA / "two-widths.txt"
 # For two-widths.txt: by dense quadrature, and (asymptotic) from pyhf 0.7.6.
 LIMITS = {"hybrid_cls": 3.2092477, "bayesian": 3.3177197, "asymptotic_cls": 2.99562}
+SERVER = "limitlab_dashboard.serve"
 MAIN = "from limitlab.cli import main; main()"
 TWO_WIDTHS = "--n 5 --s 2.5 --b 3.2 --sigma-s 0.2 --sigma_b 0.3"
 
@@ -36,6 +39,14 @@ def run(capsys):
         return status, *capsys.readouterr()
 
     return command
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """The options of each call to a stand-in for the server."""
+    made = []
+    monkeypatch.setitem(sys.modules, SERVER, SimpleNamespace(serve=lambda **x: made.append(x)))
+    return made
 
 
 @pytest.mark.parametrize("source", [[TWO_WIDTHS], ["", CARD]])
@@ -128,30 +139,63 @@ def test_names_stay_text(run, tmp_path, monkeypatch):
         ("serve missing.txt", "missing.txt: cannot be read"),
         ("limits", "unknown command"),
         ("--port 99999", "between 0 and 65535"),
+        ("--allow-websocket-origin lab.test:http", "from 1 to 65535"),
+        ("--allow-websocket-origin lab.test:70000", "from 1 to 65535"),
+        ("--allow-websocket-origin lab.test:", "from 1 to 65535"),
+        ("--allow-websocket-origin :5006", "needs one host"),
+        ("--allow-websocket-origin=", "needs one host"),
+        ("--allow-websocket-origin https://", "needs one host"),
+        ("--allow-websocket-origin a.test,b.test", "needs one host"),
+        ("--allow-websocket-origin a..test", "needs one host"),
+        ("--allow-websocket-origin ftp://lab.test", "must begin with"),
+        ("--allow-websocket-origin http://[::1]:5006", "IPv6"),
+        ("--allow-websocket-origin ::1", "IPv6"),
     ],
 )
-def test_errors_are_one_line(run, words, cause):
+def test_errors_are_one_line(run, calls, words, cause):
     status, out, err = run(words)
+    assert not calls
     assert (bool(status), out, len(err.splitlines())) == (True, "", 1)
     assert cause in err
 
 
-def test_serve_passes_its_options(run, monkeypatch):
-    calls = []
-    module = SimpleNamespace(serve=lambda **options: calls.append(options))
-    monkeypatch.setitem(sys.modules, "limitlab_dashboard.serve", module)
+@pytest.mark.parametrize(
+    ("typed", "accepted", "refused"),
+    [
+        ("MyLaptop.local:5871", "http://mylaptop.local:5871", "http://mylaptop.local"),
+        ("lab.test", "https://lab.test", "http://lab.test:5006"),
+        ("lab.test:443", "https://lab.test", "https://other.test"),
+        ("lab.test:443", "http://lab.test:443", "http://lab.test:8443"),
+        ("https://lab.test", "https://lab.test", "https://sub.lab.test"),
+        ("HTTPS://lab.test:443/", "https://lab.test", "http://lab.test:443"),
+        ("http://lab.test:443", "http://lab.test:443", "https://lab.test"),
+        ("http://lab.test:8080/path/?n=3", "http://lab.test:8080", "http://lab.test"),
+        ("bücher.test:05006", "http://xn--bcher-kva.test:5006", "http://bucher.test:5006"),
+        ("*.lab.test:5006", "http://a.lab.test:5006", "http://a.other.test:5006"),
+        ("*", "https://any.test:8443", None),
+    ],
+)
+def test_bokeh_accepts_the_browsers_at_a_typed_origin(run, calls, typed, accepted, refused):
+    assert run(f"--allow-websocket-origin {typed}")[0] == 0
+    allowlist = create_hosts_allowlist(calls[0]["origins"], 5006)
+    # Bokeh's check_origin passes on this part of the browser's Origin header.
+    assert check_allowlist(urlparse(accepted).netloc, allowlist)
+    assert not (refused and check_allowlist(urlparse(refused).netloc, allowlist))
+
+
+def test_serve_passes_its_options(run, calls):
     origins = "--allow-websocket-origin a.example --allow-websocket-origin b.example"
     assert run("")[0] == run(f"serve --port 80 --no-show --prefix /lab {origins}", CARD)[0] == 0
     defaults = {"model": None, "title": "", "address": "127.0.0.1", "port": 5006, "show": True}
     assert calls[0] == defaults | {"num_procs": None, "prefix": "", "origins": []}
     given = {"model": ll.load(CARD), "port": 80, "show": False, "prefix": "/lab"}
     given["title"] = CARD.name
-    assert calls[1] == calls[0] | given | {"origins": ["a.example", "b.example"]}
+    assert calls[1] == calls[0] | given | {"origins": ["a.example:80", "b.example:80"]}
 
     def busy(**_):
         raise OSError(errno.EADDRINUSE, "Address already in use")
 
-    module.serve = busy
+    sys.modules[SERVER].serve = busy
     status, _, err = run("--no-show")
     assert (status, "choose another with --port" in err) == (1, True)
 
@@ -179,13 +223,13 @@ def test_imports_only_what_it_needs(words, printed, unwanted, monkeypatch):
 
 def test_serve_limits_the_threads_before_numpy_loads(monkeypatch):
     monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
-    script = """
+    script = f"""
 import os, sys, types
 def report(event, arguments):
     if event == "import" and arguments[0] == "numpy":
         print(os.environ.get("OPENBLAS_NUM_THREADS"))
 sys.addaudithook(report)
-sys.modules["limitlab_dashboard.serve"] = types.SimpleNamespace(serve=lambda **_: None)
+sys.modules["{SERVER}"] = types.SimpleNamespace(serve=lambda **_: None)
 """
     out = subprocess.check_output([sys.executable, "-c", script + MAIN, "serve", CARD], text=True)
     assert out.split() == ["1"]

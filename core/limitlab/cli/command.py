@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from limitlab.cli.origins import allowlist_entries
 from limitlab.errors import InputError, LimitLabError
 from limitlab.plain_text import printable
 
@@ -189,9 +190,10 @@ def _serve_parser(named: bool) -> _Parser:
     add(
         "--allow-websocket-origin",
         dest="origins",
-        action="append",
+        action="extend",
+        type=allowlist_entries,
         default=[],
         metavar="HOST",
-        help="a host[:port] that visitors will type; may be repeated",
+        help="a host[:port] or URL that visitors will type; may be repeated",
     )
     return parser
