@@ -14,9 +14,8 @@ from limitlab.frequentist.interface import Computed, Statistic, Tails, one_sided
 from limitlab.frequentist.sample import Sample
 from limitlab.frequentist.search import SAFE_DROP, outermost
 from limitlab.frequentist.sums import quantile
-from limitlab.likelihood.ratio import Ratio, crossing
+from limitlab.likelihood.ratio import LEVELS_OFF, Ratio, crossing
 from limitlab.marginal.interface import Estimate
-from limitlab.methods.profile import LEVELS_OFF
 from limitlab.model.model import Model
 
 # Takes a sample, the tested μ and the true ones; gives the logs of a p-value or of CLs.

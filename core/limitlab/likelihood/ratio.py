@@ -9,6 +9,12 @@ from limitlab.likelihood.fit import Fit, fit
 from limitlab.likelihood.likelihood import Data, Likelihood
 from limitlab.roots import solve_increasing
 
+# Why `crossing` can be infinite, for the errors of the methods that need it finite.
+LEVELS_OFF = (
+    "the likelihood levels off as μ grows, since the signal's yield can shrink to zero or a free "
+    "parameter can absorb it. Narrow that uncertainty, or use a log-normal or gamma constraint"
+)
+
 
 class Ratio:
     """t and t̃ for each row of `data`. In every method, `rows` says which row each μ belongs to."""

@@ -11,9 +11,10 @@ from limitlab.arrays import Array, first_row
 from limitlab.caching import cached_property
 from limitlab.errors import NoAnswerError, check_level
 from limitlab.likelihood import asymptotics
+from limitlab.likelihood.ratio import LEVELS_OFF
 from limitlab.likelihood.remembered import Remembered
 from limitlab.marginal.interface import BAND_SIGMAS
-from limitlab.methods.profile import LEVELS_OFF, Profile, profile
+from limitlab.methods.profile import Profile, profile
 from limitlab.methods.result import Limit, band_text, over
 from limitlab.model.model import Model
 

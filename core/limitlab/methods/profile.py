@@ -11,7 +11,7 @@ from limitlab.arrays import Array, Index, first_row
 from limitlab.caching import cached_property
 from limitlab.errors import NoAnswerError, check_array, check_level
 from limitlab.likelihood.likelihood import likelihood_of
-from limitlab.likelihood.ratio import Path, Ratio, crossing
+from limitlab.likelihood.ratio import LEVELS_OFF, Path, Ratio, crossing
 from limitlab.likelihood.remembered import Remembered
 from limitlab.likelihood.surface import surface
 from limitlab.methods.result import Result, over
@@ -106,12 +106,6 @@ class Profile(Result):
 
     def _rows(self) -> dict[str, str]:
         return {"best-fit μ": f"{self.mu_hat:.6g}", "best-fit background": f"{self.b_hat:.6g}"}
-
-
-LEVELS_OFF = (
-    "the likelihood levels off as μ grows, since the signal's yield can shrink to zero or a free "
-    "parameter can absorb it. Narrow that uncertainty, or use a log-normal or gamma constraint"
-)
 
 
 def profile(model: Model) -> Profile:
