@@ -1,21 +1,28 @@
 """What each nuisance parameter does to a limit, and what parts the methods' limits."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from limitlab.arrays import Array
-from limitlab.errors import InputError, LimitLabError
-from limitlab.formats.checks import unknown
+from limitlab.errors import LimitLabError
+from limitlab.formats.holding import hold, peaks
 from limitlab.likelihood.likelihood import likelihood_of
-from limitlab.likelihood.yields import CURVES
 from limitlab.methods.asymptotic import asymptotic_cls
 from limitlab.methods.result import Limit
-from limitlab.model.constraints import Constraint, ControlRegion
-from limitlab.model.model import Effect, Model, Nuisance
-from limitlab.model.responses import Power, Response, Shift
+from limitlab.model.model import Model
+
+__all__ = [
+    "Causes",
+    "causes",
+    "hold",
+    "impacts",
+    "nominal_yields",
+    "peaks",
+    "process_yields",
+    "without",
+]
 
 
 def without(model: Model, names: Collection[str]) -> Model:
@@ -27,70 +34,18 @@ def without(model: Model, names: Collection[str]) -> Model:
     >>> without(counting(n=3, m=8, tau=2), ["control"]) == counting(n=3, b=4)
     True
     """
-    known = {nuisance.name: k for k, nuisance in enumerate(model.nuisances)}
-    for name in set(names) - known.keys():
-        raise unknown("nuisance", name, known)
-    if not names:
-        return model
-    held = {known[name]: _peak(model.nuisances[known[name]].constraint) for name in names}
-    factors, shifted = np.ones(len(model.columns)), np.array([p.rate for _, p in model.columns])
-    for k, j, response in model.links:
-        if k in held and isinstance(response, Shift):
-            shifted[j] += _curve(response, held[k])
-        elif k in held:
-            factors[j] *= _factor(response, held[k])
-    rates = iter((shifted * factors).tolist())
-    channels = [
-        replace(c, processes=[replace(p, rate=next(rates)) for p in c.processes])
-        for c in model.channels
-    ]
-    scaled: dict[str, dict[str, float]] = {}
-    for (i, process), factor in zip(model.columns, factors.tolist(), strict=True):
-        scaled.setdefault(process.name, {})[model.channels[i].name] = factor
-    kept = [nuisance for k, nuisance in enumerate(model.nuisances) if k not in held]
-    if (factors != 1).any():
-        kept = [_with_scaled_shifts(nuisance, scaled) for nuisance in kept]
-    pairs = [pair for pair in model.correlations if not {known[x] for x in pair[:2]} & held.keys()]
-    return Model(channels, kept, pairs)
+    return hold(model, peaks(model, names))
 
 
-def _peak(constraint: Constraint) -> float:
-    best = constraint.nominal
-    if isinstance(constraint, ControlRegion):
-        best = constraint.m / constraint.tau
-    return min(max(best, constraint.low), constraint.high)
+def process_yields(model: Model) -> Array:
+    """The yield of each of `model.columns` at μ = 1, where the constraints peak.
 
-
-def _curve(response: Response, theta: float) -> float:
-    if theta == 0:
-        return 0.0
-    value, _, _ = CURVES[type(response)]([response])(np.array([theta]))
-    return float(value[0])
-
-
-def _factor(response: Response, theta: float) -> float:
-    try:
-        if isinstance(response, Power):
-            return float(max(theta, 0.0) ** response.exponent)
-        return float(np.e ** _curve(response, theta))
-    except (ZeroDivisionError, OverflowError):
-        raise InputError(f"holding a nuisance at {theta:g} makes a yield infinite") from None
-
-
-def _with_scaled_shifts(nuisance: Nuisance, scaled: Mapping[str, Mapping[str, float]]) -> Nuisance:
-    """A shift is added before the factors, so it takes on those that were folded into its rate."""
-    effects = []
-    for effect in nuisance.effects:
-        if not isinstance(shift := effect.response, Shift):
-            effects.append(effect)
-            continue
-        factors = scaled[effect.process]
-        for channel in factors if effect.channel is None else [effect.channel]:
-            down = None if shift.down is None else shift.down * factors[channel]
-            effects.append(
-                Effect(effect.process, Shift(shift.up * factors[channel], down), channel)
-            )
-    return replace(nuisance, effects=effects)
+    >>> from limitlab import counting
+    >>> process_yields(counting(n=3, s=2, m=8, tau=2))
+    array([2., 4.])
+    """
+    likelihood = likelihood_of(model)
+    return np.asarray(likelihood.columns.value(likelihood.mode[None], likelihood.data.rates)[0])
 
 
 def nominal_yields(model: Model) -> tuple[Array, Array]:

@@ -5,7 +5,16 @@ import numpy as np
 import pytest
 
 import limitlab as ll
-from limitlab.impacts import Causes, causes, impacts, nominal_yields, without
+from limitlab.impacts import (
+    Causes,
+    causes,
+    hold,
+    impacts,
+    nominal_yields,
+    peaks,
+    process_yields,
+    without,
+)
 from limitlab.likelihood.likelihood import Likelihood
 
 CHANNELS = [
@@ -36,6 +45,23 @@ def test_switching_off_is_holding_at_the_peak(off):
     np.testing.assert_allclose(found, Likelihood(MODEL).yields(theta), rtol=1e-13)
     kept = MODEL.correlation_matrix()[np.ix_(~held, ~held)]
     np.testing.assert_array_equal(fewer.correlation_matrix(), kept)
+
+
+def test_holding_anywhere_gives_the_yields_of_the_whole_model_there():
+    assert peaks(MODEL, PEAKS) == PEAKS
+    theta = np.array([[-1.2, 0.7, 0.4, 3.0, 0.6]])
+    fewer = hold(MODEL, {"scale": 0.6, "jets": -1.2, "lumi": 0.4})
+    found = Likelihood(fewer).yields(theta[:, [1, 3]])
+    np.testing.assert_allclose(found, Likelihood(MODEL).yields(theta), rtol=1e-13)
+    with pytest.raises(ll.InputError, match="'lumi' must be at least -10"):
+        hold(MODEL, {"lumi": -11})  # where its linear factor would be negative
+
+
+def test_process_yields_take_every_nuisance_at_its_peak():
+    jets = ll.nuisance("jets", {"top": 1.3}, ll.Normal(0.3, 1))
+    model = ll.Model(CHANNELS, [jets, *MODEL.nuisances[2:]])
+    expected = [2, 3 * 1.3**0.3 * 2, 0.5 * 9 / 2, 1, 11 * 1.3**0.3]
+    np.testing.assert_allclose(process_yields(model), expected, rtol=1e-13)
 
 
 def test_switching_off_refuses_a_wrong_name_and_an_infinite_yield():

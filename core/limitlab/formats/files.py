@@ -4,15 +4,19 @@ import os
 import re
 import secrets
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 from limitlab.errors import InputError
 from limitlab.formats.checks import LineError
 from limitlab.formats.datacard import read_datacard
+from limitlab.formats.holding import Whole, check_held, hold
 from limitlab.formats.toml_reader import read_toml
 from limitlab.formats.toml_writer import write_toml
 from limitlab.formats.workspace import read_workspace
 from limitlab.model.model import Model, check_model
+
+__all__ = ["MAX_BYTES", "Whole", "dumps", "load", "load_whole", "loads", "loads_whole", "save"]
 
 MAX_BYTES = 10_000_000
 _MAX_MESSAGE = 400
@@ -26,15 +30,21 @@ def load(path: str | os.PathLike[str], *, measurement: str | None = None) -> Mod
     """Read a model from our own TOML, a Combine datacard or a pyhf workspace.
 
     The format is recognised from the content. `measurement` picks one of a workspace's
-    measurements by name; the default is the first, as in pyhf.
+    measurements by name; the default is the first, as in pyhf. Nuisances in a TOML file's [held]
+    table come back folded into the rates.
     """
+    return hold(*load_whole(path, measurement=measurement))
+
+
+def load_whole(path: str | os.PathLike[str], *, measurement: str | None = None) -> Whole:
+    """As :func:`load`, but the held nuisances stay in the model, with their values beside it."""
     file = _path(path)
     try:
         with file.open("rb") as stream:
             data = stream.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"{file}: cannot be read: {error.strerror}") from None
-    return loads(data, name=str(file), measurement=measurement)
+    return loads_whole(data, name=str(file), measurement=measurement)
 
 
 def loads(data: str | bytes, *, name: str = "", measurement: str | None = None) -> Model:
@@ -43,6 +53,11 @@ def loads(data: str | bytes, *, name: str = "", measurement: str | None = None) 
     >>> loads("version = 1\n[channels.SR]\nn = 3\nsignals = { higgs = 2 }").channels[0].n
     3.0
     """
+    return hold(*loads_whole(data, name=name, measurement=measurement))
+
+
+def loads_whole(data: str | bytes, *, name: str = "", measurement: str | None = None) -> Whole:
+    """As :func:`load_whole`, from a file's content."""
     try:
         return _read(_text(data), measurement)
     except InputError as error:
@@ -53,9 +68,15 @@ def loads(data: str | bytes, *, name: str = "", measurement: str | None = None) 
         raise InputError(f"{place}: {cause}" if place else cause) from None
 
 
-def dumps(model: Model) -> str:
-    """The model as TOML text, from which :func:`loads` makes an equal model."""
-    text = write_toml(check_model(model))
+def dumps(model: Model, *, held: Mapping[str, float] | None = None) -> str:
+    """The model as TOML text, from which :func:`loads` makes an equal model.
+
+    `held` gives the values of nuisances that are switched off. They stay in the text, and
+    :func:`loads` holds them at those values.
+    """
+    values = check_held(check_model(model), {} if held is None else held)
+    hold(model, values)  # Refuse now what could not be read back.
+    text = write_toml(model, values)
     try:
         size = len(text.encode())
     except UnicodeEncodeError:
@@ -68,9 +89,11 @@ def dumps(model: Model) -> str:
     return text
 
 
-def save(model: Model, path: str | os.PathLike[str]) -> None:
+def save(
+    model: Model, path: str | os.PathLike[str], *, held: Mapping[str, float] | None = None
+) -> None:
     """Write the model as TOML. If that fails, a file already at `path` stays as it was."""
-    data = dumps(model).encode()
+    data = dumps(model, held=held).encode()
     file = _path(path)
     try:
         _replace(Path(os.path.realpath(file)), data)
@@ -114,17 +137,17 @@ def _text(data: object) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _read(text: str, measurement: str | None) -> Model:
+def _read(text: str, measurement: str | None) -> Whole:
     if _JSON.match(text):
-        return read_workspace(text, measurement)
+        return Whole(read_workspace(text, measurement), {})
     if measurement is not None:
         raise InputError("only a pyhf workspace has measurements to choose from")
     if _DATACARD.search(text):
-        return read_datacard(text)
+        return Whole(read_datacard(text), {})
     if _TOML.search(text):
         return read_toml(text)
     if '"channels"' in text:
-        return read_workspace(text)
+        return Whole(read_workspace(text), {})
     if not text.strip():
         raise InputError("the file is empty")
     raise InputError("this is not a Limit Lab TOML model, a Combine datacard or a pyhf workspace")

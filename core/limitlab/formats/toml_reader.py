@@ -1,4 +1,4 @@
-"""Reading our own format, version 1. Files in it must keep their meaning for ever."""
+"""Reading our own format. Files in every version must keep their meaning for ever."""
 
 import dataclasses
 import re
@@ -18,14 +18,17 @@ from limitlab.formats.checks import (
     as_table,
     check_effects,
     unknown,
+    within,
 )
+from limitlab.formats.holding import Whole, check_held, hold
 from limitlab.formats.toml_text import check_outline, find_line, syntax_error
 from limitlab.model.build import correlations
 from limitlab.model.constraints import Constraint, ControlRegion, Free, Gamma, Normal, Uniform
 from limitlab.model.model import Channel, Effect, Model, Nuisance, Process, check_size
 from limitlab.model.responses import Exponential, Linear, Polynomial, Power, Response, Shift
 
-VERSION = 1
+# Version 2 adds [held]. A file is written in the lowest version that can say what it holds.
+FIRST_VERSION, HELD_VERSION = 1, 2
 CONSTRAINTS: dict[str, type[Constraint]] = {
     "normal": Normal,
     "gamma": Gamma,
@@ -42,8 +45,8 @@ RESPONSES: dict[str, type[Response]] = {
 }
 
 
-def read_toml(text: str) -> Model:
-    """The model that a TOML text describes."""
+def read_toml(text: str) -> Whole:
+    """The model that a TOML text describes, and what it holds fixed."""
     check_outline(text)
     try:
         document = tomllib.loads(text)
@@ -51,7 +54,7 @@ def read_toml(text: str) -> Model:
         raise InputError("the brackets are nested too deeply") from None
     except ValueError as error:
         raise syntax_error(text, str(error)) from None
-    return _Reader(text).model(document)
+    return _Reader(text).whole(document)
 
 
 class _Reader:
@@ -79,17 +82,33 @@ class _Reader:
             raise LineError(line, f"{place}{error}") from None
         del self._path[len(self._path) - len(keys) :]
 
-    def model(self, document: dict[str, Any]) -> Model:
+    def whole(self, document: dict[str, Any]) -> Whole:
         version = {key.lower(): value for key, value in document.items()}.get("version")
         if version is None:
-            raise LineError(1, f"the file must begin with the line: version = {VERSION}")
+            raise LineError(1, f"the file must begin with the line: version = {FIRST_VERSION}")
         with self._at("version"):
-            if check_number("version", version, 1) != VERSION:
+            if check_number("version", version, 1) not in (FIRST_VERSION, HELD_VERSION):
                 raise InputError(f"format version {version} needs a newer Limit Lab: upgrade it")
         with self._at():
             top = as_record(
-                document, "the file", ["version", "channels"], ["nuisances", "correlations"]
+                document, "the file", ["version", "channels"], ["nuisances", "correlations", "held"]
             )
+        model = self._model(top)
+        with self._at("held"):
+            if "held" in top and version < HELD_VERSION:
+                raise InputError(f"a file with [held] must say version = {HELD_VERSION}")
+            return Whole(model, self._held(model, as_table(top.get("held", {}), "[held]")))
+
+    def _held(self, model: Model, table: dict[str, Any]) -> dict[str, float]:
+        held: dict[str, float] = {}
+        for name, value in table.items():
+            with self._at(name):
+                held |= check_held(model, {name: value})
+        with within("with these values held"):
+            hold(model, held)  # Values that are each in range can still leave no valid model.
+        return held
+
+    def _model(self, top: dict[str, Any]) -> Model:
         with self._at("nuisances"):
             entries = as_table(top.get("nuisances", {}), "[nuisances.NAME]")
         with self._at("channels"):

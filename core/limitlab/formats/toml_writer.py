@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from limitlab.formats.toml_reader import CONSTRAINTS, RESPONSES, VERSION
+from limitlab.formats.toml_reader import CONSTRAINTS, FIRST_VERSION, HELD_VERSION, RESPONSES
 from limitlab.model.constraints import Normal
 from limitlab.model.model import Channel, Effect, Model, Nuisance
 from limitlab.model.responses import Power, Response
@@ -16,13 +16,16 @@ _NAMES = {kind: name for name, kind in (*CONSTRAINTS.items(), *RESPONSES.items()
 _BARE = re.compile(r"[A-Za-z0-9_-]+")
 
 
-def write_toml(model: Model) -> str:
+def write_toml(model: Model, held: dict[str, float]) -> str:
     """The text that reads back as an equal model."""
-    tables: list[tuple[str, dict[str, Any]]] = [("", {"version": VERSION})]
+    version = HELD_VERSION if held else FIRST_VERSION
+    tables: list[tuple[str, dict[str, Any]]] = [("", {"version": version})]
     tables += [(f"[channels.{_key(c.name)}]", _channel(c)) for c in model.channels]
     tables += [(f"[nuisances.{_key(k.name)}]", _nuisance(k)) for k in model.nuisances]
     if model.correlations:
         tables.append(("[correlations]", {"pairs": model.correlations}))
+    if held:
+        tables.append(("[held]", held))
     return "\n".join("\n".join([head, *_lines(body), ""]) for head, body in tables).lstrip()
 
 

@@ -143,7 +143,7 @@ def test_keys_may_be_in_any_case():
     ("old", "new", "line", "cause"),
     [
         ("version = 1", "", 1, "version = 1"),
-        ("version = 1", "version = 2", 1, "needs a newer Limit Lab"),
+        ("version = 1", "version = 3", 1, "needs a newer Limit Lab"),
         ("version = 1", "version = true", 1, "must be a number"),
         ("[nuisances.", "[nuisance.", 8, "did you mean 'nuisances'"),
         ("n = 3", "", 3, "needs the key 'n'"),
