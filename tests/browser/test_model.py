@@ -45,9 +45,9 @@ def downloaded(visitor):
 def test_tables_are_edited_and_the_edits_outlive_a_reload(visit):
     visitor = visit(TWO)
     assert "unequal" in visitor.text(".part-explanation")
-    enter(visitor, cell(visitor, 1, 3), "1,5")
-    assert "use a point" in visitor.text(".tables .refusal")
-    assert cell(visitor, 1, 3).input_value() == "1,5"
+    enter(visitor, cell(visitor, 1, 3), "1,500")
+    assert "ambiguous comma" in visitor.text(".tables .refusal")
+    assert cell(visitor, 1, 3).input_value() == "1,500"
     assert_shows(visitor, example("two-channels").model)
     enter(visitor, cell(visitor, 1, 3), "1.5")
     for table, cells in ("nuisances", ["k"]), ("effects", ["k", "", "background", "1.3"]):

@@ -3,7 +3,15 @@ from pathlib import Path
 import pytest
 
 import limitlab as ll
-from limitlab.formats.tables import TABLES, Correlations, Counts, Effects, Nuisances, Yields
+from limitlab.formats.tables import (
+    TABLES,
+    Correlations,
+    Counts,
+    Effects,
+    Nuisances,
+    Yields,
+    new_model,
+)
 
 DATA = Path(__file__).parents[2] / "data"
 
@@ -39,7 +47,9 @@ def test_numbers_change_and_names_spread():
     assert effect == ll.Effect("s", ll.Exponential(up=1.2, down=0.7))
 
 
-@pytest.mark.parametrize("settings", ["m = 8, tau = 2", "m=8,tau=2", "TAU=2 m=8.0;"])
+@pytest.mark.parametrize(
+    "settings", ["m = 8, tau = 2", "m=8,tau=2", "TAU=2 m=8.0;", "m = 8,0, tau = 2,00, high = inf"]
+)
 def test_settings_as_people_type_them(settings):
     added = Nuisances(MODEL).add(["side", "control_region", settings])
     assert added.nuisances[-1] == ll.Nuisance("side", [], ll.ControlRegion(8, 2))
@@ -73,13 +83,13 @@ def test_what_refers_to_a_removed_row_goes_with_it():
     ("kind", "column", "text", "message"),
     [
         (Counts, 1, "-1", "at least 0"),
-        (Counts, 1, "1,5", "use a point"),
-        (Counts, 1, "nan", "finite"),
+        (Counts, 1, "1,500", "ambiguous comma"),
+        (Counts, 1, "nan", "must be a number"),
         (Counts, 0, "b", "used 2 times"),
         (Counts, 0, " ", "needs a name"),
         (Yields, 0, "b", "fixed"),
         (Yields, 1, "top", "already a process"),
-        (Nuisances, 2, "sigma = 0,5", "use a point"),
+        (Nuisances, 2, "sigma = inf", "must be finite"),
         (Nuisances, 2, "0.5", "NAME = NUMBER"),
         (Nuisances, 2, "sigm = 1", "did you mean 'sigma'"),
         (Nuisances, 2, "mean = 1 mean = 2", "twice"),
@@ -100,3 +110,18 @@ def test_rows_are_found_by_name():
     assert list(Yields(MODEL).find("TOP")) == [1, 3]
     assert list(Effects(MODEL).find("lum")) == [1, 2]
     assert list(Effects(MODEL).find("")) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("kind", TABLES.values())
+def test_every_column_is_searched(kind):
+    table = kind(ll.load(DATA / "version-1.toml"))
+    rows = [table[row] for row in range(len(table))]
+    for text in {cell[start:].upper() for row in rows for cell in row for start in (0, 1, -1)}:
+        expected = [i for i, row in enumerate(rows) if any(text in c.upper() for c in row)]
+        assert list(table.find(text)) == expected
+
+
+def test_a_new_model_is_one_count():
+    assert new_model() == ll.Model(
+        [ll.channel("signal region", 3, {"signal": 1}, {"background": 3})]
+    )
