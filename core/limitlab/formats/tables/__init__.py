@@ -13,6 +13,7 @@ from limitlab.formats.tables.kinds import (
     Yields,
     new_model,
 )
+from limitlab.formats.tables.sideband import measure_in_sideband
 from limitlab.formats.tables.table import Cells, Column, Table
 
 __all__ = [
@@ -25,5 +26,6 @@ __all__ = [
     "Nuisances",
     "Table",
     "Yields",
+    "measure_in_sideband",
     "new_model",
 ]

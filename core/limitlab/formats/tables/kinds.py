@@ -20,6 +20,7 @@ from limitlab.formats.tables.cells import (
     write_settings,
     write_size,
 )
+from limitlab.formats.tables.sideband import check_control_effect
 from limitlab.formats.tables.table import Cells, Column, Edit, Row, Table
 from limitlab.formats.toml_reader import CONSTRAINTS, RESPONSES
 from limitlab.model.counting import counting
@@ -157,6 +158,9 @@ class Nuisances(Table):
         for row, (name, word, settings) in rows:
             old = Nuisance(name, ()) if row is None else model.nuisances[row]
             new = Nuisance(name_in(name, "nuisance"), old.effects, constraint_in(word, settings))
+            if type(new.constraint) is not type(old.constraint):
+                for effect in new.effects:
+                    check_control_effect(new.constraint, effect.response)
             _set(nuisances, row, new)
         names = _new_names(model.nuisances, nuisances)
         pairs = [(names.get(a, a), names.get(b, b), rho) for a, b, rho in model.correlations]
@@ -231,6 +235,9 @@ class Effects(Table):
             where = one_of(channel, "channel", channels) if channel else None
             effect = Effect(name_in(process, "process"), response_in(word, size), where)
             i = None if row is None else self._place(row)[1]
+            # A file may have given a control region another response, such as power −1 in ABCD.
+            if i is None or effect.response != nuisance.effects[i].response:
+                check_control_effect(nuisance.constraint, effect.response)
             if name not in edited:
                 edited[name] = list(nuisance.effects)
             _set(edited[name], i, effect)
