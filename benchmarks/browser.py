@@ -14,10 +14,14 @@ from playwright.sync_api import Browser, Page, Playwright
 
 ROOT = Path(__file__).parents[1]
 
-_SETTLED = """() => {
-  const root = [...Bokeh.index].find((view) => view.container)?.container
-  const charts = [...root?.querySelectorAll(".chart:not(.failed) .canvas") ?? []]
-  return root?.dataset.state == "ready" && charts.every((c) => c.querySelector("[data-drawn]"))
+SETTLED = """() => {
+  const root = [...window.Bokeh?.index ?? []].find((view) => view.container)?.container
+  if (root?.dataset.state != "ready" || !root.querySelector(".app")) return false
+  if (root.matches("[data-building]") || root.querySelector("[data-building]")) return false
+  const children = [...root.querySelectorAll("[data-child]:not([data-shown])")]
+  const charts = [...root.querySelectorAll(".chart:not(.failed) .canvas")]
+  return children.every((child) => child.shadowRoot.querySelector(".tabulator-table"))
+    && charts.every((chart) => chart.querySelector("[data-drawn]"))
 }"""
 _PAINTED = "() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
 
@@ -79,5 +83,5 @@ def chromium(playwright: Playwright) -> Browser:
 
 def settle(page: Page) -> None:
     """Wait until the dashboard has answered every event, finished slow work, and painted."""
-    page.wait_for_function(f"window.Bokeh?.index && ({_SETTLED})()", timeout=60_000)
+    page.wait_for_function(SETTLED, timeout=60_000)
     page.evaluate(_PAINTED)

@@ -1,5 +1,5 @@
 """The entry point of ``panel serve dashboard``."""
 
-from limitlab_dashboard.live.page import page
+from limitlab_dashboard.server.page import page
 
 page().servable()

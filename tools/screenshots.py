@@ -11,7 +11,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from benchmarks.browser import ROOT, chromium, panel_serve, settle
-from limitlab_dashboard.views import VIEWS
+from limitlab_dashboard.state.experiment import VIEW_NAMES
 
 SIZES = {"laptop": (1440, 900), "projector": (1280, 720), "phone": (390, 844)}
 PUBLISHED = {
@@ -23,7 +23,7 @@ PUBLISHED = {
 }
 EVERY = {
     f"{view}-{size}-{theme}": (size, f"view={view}&theme={theme}")
-    for view, size, theme in itertools.product(VIEWS, SIZES, ("light", "dark"))
+    for view, size, theme in itertools.product(VIEW_NAMES, SIZES, ("light", "dark"))
 }
 
 

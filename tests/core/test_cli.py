@@ -24,7 +24,7 @@ DATA = Path(__file__).parents[1] / "data"
 CARD = DATA / "two-widths.txt"
 # For two-widths.txt: by dense quadrature, and (asymptotic) from pyhf 0.7.6.
 LIMITS = {"hybrid_cls": 3.2092477, "bayesian": 3.3177197, "asymptotic_cls": 2.99562}
-SERVER = "limitlab_dashboard.serve"
+SERVER = "limitlab_dashboard.server.serve"
 MAIN = "from limitlab.cli import main; main()"
 TWO_WIDTHS = "--n 5 --s 2.5 --b 3.2 --sigma-s 0.2 --sigma_b 0.3"
 
@@ -183,11 +183,19 @@ def test_bokeh_accepts_the_browsers_at_a_typed_origin(run, calls, typed, accepte
     assert not (refused and check_allowlist(urlparse(refused).netloc, allowlist))
 
 
+def test_held_nuisances_are_fixed_in_limits_and_kept_for_the_dashboard(run, calls):
+    _, out, _ = run("limit --json", DATA / "version-2.toml")
+    assert json.loads(out)[0]["nuisances"] == 2
+    run("serve", DATA / "version-2.toml")
+    assert len(calls[0]["model"].nuisances) == 4
+    assert calls[0]["held"] == {"jet scale": 1, "sideband": 2.5}
+
+
 def test_serve_passes_its_options(run, calls):
     origins = "--allow-websocket-origin a.example --allow-websocket-origin b.example"
     assert run("")[0] == run(f"serve --port 80 --no-show --prefix /lab {origins}", CARD)[0] == 0
     defaults = {"model": None, "title": "", "address": "127.0.0.1", "port": 5006, "show": True}
-    assert calls[0] == defaults | {"num_procs": None, "prefix": "", "origins": []}
+    assert calls[0] == defaults | {"held": {}, "num_procs": None, "prefix": "", "origins": []}
     given = {"model": ll.load(CARD), "port": 80, "show": False, "prefix": "/lab"}
     given["title"] = CARD.name
     assert calls[1] == calls[0] | given | {"origins": ["a.example:80", "b.example:80"]}

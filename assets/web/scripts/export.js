@@ -1,40 +1,24 @@
 // The Export dialog. The server writes its contents, and makes the files.
 
 export function setup(page) {
-  const dialog = Object.assign(document.createElement("dialog"), {className: "export"})
-  dialog.setAttribute("aria-labelledby", "export-title")
-  page.root.after(dialog)
-  let asked = false
-
-  const say = (words) => dialog.querySelector("[role=status]").textContent = words
-
-  page.root.addEventListener("click", ({target}) => {
-    asked ||= Boolean(target.closest("[data-action=export]"))
+  const shown = new WeakSet()
+  page.link.addEventListener("change", () => {
+    const dialog = page.root.querySelector("dialog.export")
+    if (!dialog || shown.has(dialog)) return
+    shown.add(dialog)
+    dialog.showModal()
   })
-  page.on("export", (html) => {
-    const file = dialog.querySelector(":focus")?.dataset.file
-    dialog.innerHTML = html
-    dialog.dataset.theme = page.root.querySelector(".app").dataset.theme
-    if (asked) dialog.showModal()
-    else dialog.querySelector(file ? `[data-file="${file}"]` : "button")?.focus()
-    asked = false
-  })
-  page.on("exported", say)
+  page.listen(page.root, "close", () => page.link.act("export", "close"), {capture: true})
 
-  dialog.addEventListener("keydown", (event) => event.stopPropagation())
-  dialog.addEventListener("click", async ({target}) => {
-    if (target.dataset.file) {
-      say(`Preparing ${target.dataset.file}…`)
-      page.send("action", "save_plot", target.dataset.file)
-    } else if ("copy" in target.dataset) {
-      const lines = dialog.querySelector("pre")
-      try {
-        await navigator.clipboard.writeText(lines.textContent)
-        say("Copied")
-      } catch {
-        getSelection().selectAllChildren(lines)  // only https and localhost have a clipboard
-        say("Selected: press Ctrl+C or ⌘C to copy")
-      }
+  page.listen(page.root, "click", async ({target}) => {
+    if (!target.matches("[data-copy]")) return
+    const lines = target.closest("dialog").querySelector("pre")
+    try {
+      await navigator.clipboard.writeText(lines.textContent)
+      target.textContent = "Copied"
+    } catch {
+      getSelection().selectAllChildren(lines)  // only https and localhost have a clipboard
+      target.textContent = "Press Ctrl+C or ⌘C"
     }
   })
 }

@@ -1,9 +1,34 @@
 // Spares a Bokeh figure the work for features that these plots never use, which is most of a
-// repaint. This reaches into BokehJS, whose minor version pyproject.toml holds fixed.
+// repaint. This is the only script that reaches into BokehJS. It checks every name first, and
+// leaves the figure as it is, and slower, if a release lacks one.
 
 const nothing = () => {}
+const COPIES = ["selection", "nonselection", "muted", "decimated"].map((name) => `${name}_glyph`)
 
+// Returns whether it could.
 export function makeLean(plot) {
+  try {
+    if (!isAsExpected(plot)) return false
+  } catch {
+    return false
+  }
+  trim(plot)
+  return true
+}
+
+function isAsExpected(plot) {
+  const has = (object, ...names) => names.every((name) => name in object)
+  const views = (models) => models.map((model) => plot.views.get_one(model))
+  return has(plot, "base_font_size", "_paint_overlays")
+    && has(plot.canvas_view.overlays, "el")
+    && has(plot.views, "all_views")
+    && plot.computed_renderer_views.every((view) => has(view, "update_position"))
+    && views(plot.model.side_panels).every((axis) => has(axis, "extents", "ranges"))
+    && views(plot.model.renderers).every((view) => has(view, "_update_masked_indices", "all_indices")
+      && ["glyph", ...COPIES].every((copy) => has(view[copy], "set_data", "index_data", "map_data")))
+}
+
+function trim(plot) {
   for (const view of [plot, ...plot.views.all_views()]) {
     // Each colour, width and font is otherwise looked up in the page's CSS at every use.
     for (const visual of view.visuals ?? []) visual._get_css_value = () => ""
@@ -14,8 +39,8 @@ export function makeLean(plot) {
   for (const renderer of plot.model.renderers) {
     // Each update otherwise goes to four more copies of the glyph, for selecting and zooming.
     const view = plot.views.get_one(renderer)
-    for (const copy of ["selection", "nonselection", "muted", "decimated"]) {
-      Object.assign(view[`${copy}_glyph`], {
+    for (const copy of COPIES) {
+      Object.assign(view[copy], {
         set_data: nothing, set_visuals: nothing, after_visuals: nothing, map_data: nothing,
       })
     }
@@ -33,9 +58,10 @@ function measureOncePerRange(axis) {
   let measured, extents
   Object.defineProperty(axis, "extents", {
     get() {
-      const {start, end} = axis.ranges[0]
-      if (measured != `${start} ${end}`) extents = Reflect.get(Object.getPrototypeOf(axis), "extents", axis)
-      measured = `${start} ${end}`
+      const [{start, end}] = axis.ranges
+      const now = `${start} ${end} ${axis.model.ticker.min_interval}`
+      if (measured != now) extents = Reflect.get(Object.getPrototypeOf(axis), "extents", axis)
+      measured = now
       return extents
     },
   })

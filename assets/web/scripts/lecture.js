@@ -6,9 +6,9 @@ const CLICKER = {PageUp: -1, PageDown: 1}
 export function setup(page) {
   const find = (selector) => page.root.querySelector(selector)
   // In a notebook, the keys belong to the other cells too.
-  const keyboard = document.getElementById("limitlab") ? document : page.root
+  const keyboard = page.model.own_address ? document : page.root
 
-  keyboard.addEventListener("keydown", (event) => {
+  page.listen(keyboard, "keydown", (event) => {
     if (event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) return
     if (find(":popover-open, dialog[open]")) return
     const back = find(".stage .enlarge")
@@ -20,21 +20,20 @@ export function setup(page) {
     const inControl = event.composedPath()[0].matches("input:not([type=checkbox]), select, textarea")
     if (!turn || !find("[data-view=lessons]") || inControl && event.key in ARROWS) return
     event.preventDefault()
-    page.send("action", "turn", turn)
+    page.link.act("turn", turn)
   })
 
   // A new step is read from its top, and a button that vanishes hands the focus on.
   let place, held
-  page.root.addEventListener("focusin", ({target}) => { held = target })
-  page.on("regions", () => queueMicrotask(settle))  // once they are on the page
-
-  function settle() {
+  page.listen(page.root, "focusin", ({target}) => { held = target })
+  page.listen(page.root, "drawn", () => {
     const heading = find("[data-place]")
     if (heading?.dataset.place != place) {
       for (const pane of heading ? page.root.querySelectorAll("main, .story") : []) pane.scrollTop = 0
       if (held && !held.isConnected) heading?.focus({preventScroll: true})
       place = heading?.dataset.place
     }
-    if (held?.matches("[data-action=unpin][hidden]")) find("[data-action=pin]").focus()
-  }
+    if (held?.matches("[hidden] [data-action=unpin]")) find("[data-action=pin]").focus()
+    if (held?.matches(".enlarge") && !held.isConnected) find(`.enlarge[value=${held.value}]`)?.focus()
+  })
 }

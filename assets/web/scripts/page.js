@@ -1,93 +1,56 @@
-// The conversation with the server. Every other script gets this page in its `setup(page)`.
+// The browser's half of views/explorer.py. Each of its parts gets the page in `setup(page)`.
 
-const POLL_MS = 80  // between frames, while slow work goes on
-const PATIENCE_MS = 5000  // before a request is taken for lost
-const SLOW_LINK = 30  // bytes a millisecond, at which a large file is still on its way
-const TRIES = 3  // of a request, before the connection is
+import * as address from "limitlab/address"
+import {Component} from "limitlab/component"
+import * as dialog from "limitlab/export"
+import * as files from "limitlab/files"
+import * as keys from "limitlab/lecture"
+import * as tab from "limitlab/tab"
 
-export class Page {
-  #model
-  #listeners = []
-  #queue = []
-  #sent = null
-  #id = 0
-  #fresh = true
-  #timer = null
-  lastKind = null
-  lost = false
-
-  constructor(model, root) {
-    this.#model = model
-    this.root = root
-    model.on("msg:custom", ([frame, arrays]) => this.#receive(JSON.parse(frame), arrays))
+class Page extends Component {
+  // Shows a few words in the header, for a while if `seconds` is given.
+  say(words, seconds) {
+    clearTimeout(this.saying)
+    this.root.querySelector(".status")?.replaceChildren(words)
+    if (seconds) this.saying = setTimeout(() => this.say(""), 1000 * seconds)
   }
+}
 
-  // Calls `listener(frame[name], numbers)` for each frame that has `name`.
-  on(name, listener) {
-    this.#listeners.push([name, listener])
-  }
+export function render(context) {
+  const page = new Page(context)
+  const {link, model, root} = page
+  root.classList.toggle("embedded", !model.own_address)
 
-  // Tells the server of an event. Of a slider's positions, only the newest is kept waiting.
-  send(kind, name, text) {
-    const last = this.#queue.at(-1)
-    if (kind == "slide" && last?.[0] == kind && last[1] == name) this.#queue.pop()
-    this.#queue.push([kind, name, String(text)])
-    this.lastKind = kind
-    if (this.lost) return
-    this.root.dataset.state = "waiting"
-    queueMicrotask(() => this.#sent || this.#request())
+  function showState() {
+    if (root.dataset.state == "late") page.say("")
+    root.dataset.state = link.lost ? "lost" : link.unanswered.length ? "waiting" : model.busy ? "refining" : "ready"
   }
+  model.on("busy", showState)
+  link.addEventListener("change", showState)
+  link.addEventListener("late", () => {
+    if (link.lost) return
+    root.dataset.state = "late"
+    page.say("Waiting for the server…")
+  })
 
-  // Whether the server has yet to answer an event for this field.
-  awaits(name) {
-    return [...this.#queue, ...this.#sent ?? []].some((event) => event[1] == name)
-  }
+  const dark = matchMedia("(prefers-color-scheme: dark)")
+  // `query` is null where the address is not to be read.
+  page.open = (query, kept = {}) => link.send("open", "address", JSON.stringify({query, kept, dark: dark.matches}))
+  page.listen(dark, "change", () => page.open(null))
+  for (const part of [files, dialog, keys, ...model.own_address ? [address, tab] : []]) part.setup(page)
+  if (!model.own_address) page.open(null)
+  keepViewInSight(page)
+}
 
-  // The events without an answer that are safe to send again.
-  get unanswered() {
-    return [...this.#sent?.filter(([kind]) => kind != "action") ?? [], ...this.#queue]
-  }
-
-  // Shows a few words in the header.
-  say(words) {
-    const status = this.root.querySelector(".status")
-    if (status) status.textContent = words
-  }
-
-  #request(tries = 1) {
-    if (this.lost) return
-    this.#sent = this.#queue.splice(0)
-    const request = JSON.stringify({id: ++this.#id, fresh: this.#fresh, events: this.#sent})
-    this.#model.send_msg(request)
-    this.#fresh = false
-    this.#later(PATIENCE_MS + request.length / SLOW_LINK, () => {
-      if (tries == TRIES) this.root.dispatchEvent(new Event("silence"))
-      if (this.lost) return
-      this.root.dataset.state = "late"
-      this.say("Waiting for the server…")
-      this.#queue = this.unanswered
-      this.#request(tries + 1)
-    })
-  }
-
-  #later(delay, task) {
-    clearTimeout(this.#timer)
-    this.#timer = setTimeout(task, delay)
-  }
-
-  #receive(frame, arrays) {
-    if (frame.answers == this.#id) {
-      if (this.root.dataset.state == "late") this.say("")
-      clearTimeout(this.#timer)
-      this.#sent = null
-      // Asking at once lets the server work on the next frame while this one is painted.
-      if (this.#queue.length) this.#request()
-      else if (frame.busy) this.#later(POLL_MS, () => this.#request())
-      this.root.dataset.state = frame.busy ? "refining" : this.#sent ? "waiting" : "ready"
-    }
-    const numbers = new Float32Array(arrays)
-    for (const [name, listener] of this.#listeners) {
-      if (name in frame) listener(frame[name], numbers)
-    }
-  }
+// Where the header is too narrow for all the views, the present one is scrolled to.
+function keepViewInSight(page) {
+  const resized = new ResizeObserver(([{target: row}]) => {
+    const shown = row.querySelector("[aria-current]")
+    row.scrollTo({left: shown.offsetLeft - row.offsetLeft - (row.clientWidth - shown.offsetWidth) / 2})
+  })
+  page.listen(page.root, "drawn", ({target}) => {
+    if (!target.matches(".control-view")) return
+    resized.disconnect()
+    resized.observe(target.querySelector("nav"))  // which also reports its first size
+  })
 }

@@ -1,13 +1,13 @@
-// Hovering over a plot reads out its curves. A click sets the fields that its axes name.
+// Hovering over a plot reads out its curves. A click sets the parameters that its axes name.
 
-export function setup(page) {
+export function followPointer(plot, current) {
   const tip = document.createElement("div")
   tip.className = "tip"
 
   function locate(event) {
-    const place = event.target.closest?.("[data-canvas]")
-    const sketch = page.sketches.get(place?.dataset.canvas)
-    if (!sketch?.view) return null
+    const place = event.target.closest?.(".canvas")
+    const sketch = current()
+    if (!place || !sketch?.view) return null
     const {left, top} = place.getBoundingClientRect()
     const [sx, sy] = [event.clientX - left, event.clientY - top]
     const {bbox, x_scale, y_scale} = sketch.view.frame
@@ -15,7 +15,7 @@ export function setup(page) {
     return {sketch, place, sx, sy, x: x_scale.invert(sx), y: y_scale.invert(sy)}
   }
 
-  page.root.addEventListener("pointermove", (event) => {
+  plot.listen(plot.root, "pointermove", (event) => {
     const at = event.pointerType == "touch" ? null : locate(event)
     if (!at) return tip.remove()
     tip.innerHTML = readings(at).map(([label, value]) => `<span>${label}</span><b>${value}</b>`).join("")
@@ -23,14 +23,14 @@ export function setup(page) {
     const flip = at.sx > at.place.clientWidth / 2
     tip.style.translate = `calc(${at.sx}px + ${flip ? "-100% - 12px" : "12px"}) calc(${at.sy}px - 50%)`
   })
-  page.root.addEventListener("pointerleave", () => tip.remove())
-  page.on("plots", (changes) => Object.keys(changes).length && tip.remove())
+  plot.listen(plot.root, "pointerleave", () => tip.remove())
+  plot.model.on("frame", () => tip.remove())
 
-  page.root.addEventListener("click", (event) => {
+  plot.listen(plot.root, "click", (event) => {
     const at = locate(event)
     for (const side of at ? ["x", "y"] : []) {
-      const {field} = at.sketch[side]
-      if (field) page.send("point", field, picked(at.sketch[side], at[side]))
+      const axis = at.sketch.frame[side]
+      if (axis.parameter) plot.link.send("point", axis.parameter, picked(axis, at[side]), plot.model)
     }
   })
 }
@@ -50,18 +50,18 @@ function shown(value, digits = 3) {
 
 function readings({sketch, sx, sy, x, y}) {
   const position = (axis, tick) => [axis.label, shown(picked(axis, tick), 14)]
-  const rows = [position(sketch.x, x)]
+  const rows = [position(sketch.frame.x, x)]
   sketch.view.model.renderers.forEach(({data_source: {data}}, i) => {
-    const label = sketch.hover[i]
+    const label = sketch.frame.layers[i]?.hover
     if (!label) return
     if (data.image) {
       const value = cell(data, sketch.view.frame, sx, sy)
-      rows.push(position(sketch.y, y))
+      rows.push(position(sketch.frame.y, y))
       if (Number.isFinite(value)) rows.push([label, shown(value)])
     } else {
       const tick = interpolated(data, x)
-      if (tick >= sketch.y.start && tick <= sketch.y.end) {
-        rows.push([label, shown(real(sketch.y, tick), sketch.y.offset ? 10 : 3)])
+      if (tick >= sketch.frame.y.ends[0] && tick <= sketch.frame.y.ends[1]) {
+        rows.push([label, shown(real(sketch.frame.y, tick), sketch.frame.y.offset ? 10 : 3)])
       }
     }
   })

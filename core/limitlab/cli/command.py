@@ -145,15 +145,18 @@ def _serve(words: list[str]) -> int:
     # The matrices are small, so threads within NumPy would only spin on the visitors' cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-    from limitlab import load
+    from limitlab.formats.files import load_whole
 
     try:
-        model = None if args.file is None else load(args.file, measurement=args.measurement)
+        model, held = (
+            (None, {}) if args.file is None else load_whole(args.file, measurement=args.measurement)
+        )
 
-        from limitlab_dashboard.serve import serve
+        from limitlab_dashboard.server.serve import serve
 
         serve(
             model=model,
+            held=held,
             title=os.path.basename(args.file or ""),  # noqa: PTH119
             address=args.address,
             port=args.port,

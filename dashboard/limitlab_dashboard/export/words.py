@@ -5,13 +5,12 @@ import unicodedata
 from collections.abc import Callable
 
 from limitlab.plain_text import printable
-from limitlab_dashboard.plots.figure import Figure, Plot
-from limitlab_dashboard.results.general import switched_off
-from limitlab_dashboard.results.lab import Lab
-from limitlab_dashboard.state.document import Document
-from limitlab_dashboard.state.fields import Choice, Field, Number, Switch
-from limitlab_dashboard.state.table import FIELDS
-from limitlab_dashboard.text import SPAN, literal, number
+from limitlab_dashboard.plots.figure import Plot
+from limitlab_dashboard.plots.ghosts import describe_pin
+from limitlab_dashboard.results.analysis import Analysis
+from limitlab_dashboard.state.experiment import SETTINGS, Experiment
+from limitlab_dashboard.state.parameters import phrase
+from limitlab_dashboard.text import SPAN, literal
 
 _MOST_NAMED = 4
 _PLAIN = {
@@ -74,30 +73,22 @@ def mathtext(text: str) -> str:
     return _convert(text, lambda character: character.replace("$", r"\$"), keep_spaces)
 
 
-def _setting(field: Field, value: object) -> str | None:
-    name = re.sub(r"^(?!Bayes).", lambda first: first[0].lower(), field.label)
-    if isinstance(field, Number) and isinstance(value, float | int) and field.group:
-        shown = number(100 * value, 13) + "%" if field.percent else number(value, 13)
-        return f"{field.symbol} = {shown}" if field.symbol else f"{name} {shown}"
-    if isinstance(field, Switch) and field.group:
-        return f"{name}: {'yes' if value else 'no'}"
-    if isinstance(value, Document):
-        return f"model “{literal(value.title)}”"
-    if isinstance(field, Choice) and field.group:
-        return f"{name} {field.options[str(value)]}"
-    return None
+def caption(plot: Plot, analysis: Analysis) -> list[str]:
+    """The title, every parameter that the figure depends on, its note and its pins, as phrases."""
+    fresh = plot.analysed(analysis).changed()
+    note = plot.draw(fresh).note
+    said = [phrase(Experiment.param[x], fresh.values[x]) for x in SETTINGS if x in fresh.read]
+    if fresh.general:
+        said.append(f"model “{literal(fresh['model'].title)}”")
+        if off := fresh["model"].names(fresh["off"]):
+            more = f" and {len(off) - _MOST_NAMED} more" * (len(off) > _MOST_NAMED)
+            said.append(f"held fixed: {literal(printable(', '.join(off[:_MOST_NAMED])))}{more}")
+    phrases = _listed(plot.title, said + [note] * bool(note))
+    for pin, values in enumerate(fresh["pins"], 1):
+        phrases += _listed(f"Pin {pin}", describe_pin(values, fresh.values))
+    return phrases
 
 
-def caption(plot: Plot, figure: Figure, lab: Lab) -> list[str]:
-    """The title, every parameter that the figure depends on, and its note, as phrases."""
-    used = lab.fields_behind(plot.draw)
-    settings = [_setting(FIELDS[name], used[name]) for name in FIELDS if name in used]
-    if "off" in used and (off := switched_off(lab)):
-        more = f" and {len(off) - _MOST_NAMED} more" * (len(off) > _MOST_NAMED)
-        settings.append(f"held fixed: {literal(printable(', '.join(off[:_MOST_NAMED])))}{more}")
-    said = [setting for setting in settings if setting] + [figure.note] * bool(figure.note)
-    return [
-        plot.title + (":" if said else "."),
-        *(f"{x};" for x in said[:-1]),
-        *(f"{x}." for x in said[-1:]),
-    ]
+def _listed(title: str, items: list[str]) -> list[str]:
+    head = title + (":" if items else ".")
+    return [head, *(f"{x};" for x in items[:-1]), *(f"{x}." for x in items[-1:])]

@@ -1,1 +1,1 @@
-"""Plots, as pure functions from results to layers."""
+"""Functions from an analysis to HoloViews elements, for the page, the exports and notebooks."""

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from limitlab import LimitLabError
 from limitlab.arrays import Array
+from limitlab.methods.hybrid import HybridCLs
 from limitlab_dashboard.plots.axes import Axis, from_zero, whole_numbers, window
 from limitlab_dashboard.plots.figure import Figure, plot
 from limitlab_dashboard.plots.layers import (
@@ -19,34 +19,29 @@ from limitlab_dashboard.plots.layers import (
     steps,
     vertical,
 )
-from limitlab_dashboard.plots.profiled import scan
 from limitlab_dashboard.plots.signal_axis import (
     cursor,
     cursor_note,
     physical_axis,
     physical_points,
+    sparse_points,
 )
-from limitlab_dashboard.results.experiment import asymptotic_cls, bayesian, hybrid_cls, limits
-from limitlab_dashboard.results.lab import Lab, result
+from limitlab_dashboard.results.analysis import Analysis, answer, result
+from limitlab_dashboard.results.inference import Inference
+from limitlab_dashboard.results.limits import curve, hybrid_cls, infer, limit, limits
 
 
 @result
-def _count_axis(lab: Lab) -> Axis:
-    method = hybrid_cls(lab)
-    low, high = method.count_range(lab["s"])
-    low, high = window(min(method.count_range(0)[0], low), high, lab["n"], 0, reach=2)
+def _count_axis(analysis: Analysis) -> Axis:
+    method = hybrid_cls(analysis)
+    low, high = method.count_range(analysis["s"])
+    low, high = window(min(method.count_range(0)[0], low), high, analysis["n"], 0, reach=2)
     return Axis("events $N$", low - 0.5, high + 0.5)
 
 
-def _distribution(lab: Lab, s: float) -> tuple[Array, Array]:
-    method = hybrid_cls(lab)
+def _distribution(method: HybridCLs, s: float) -> tuple[Array, Array]:
     counts = whole_numbers(*method.count_range(s), 80)
     return steps(counts, method.count_probability(counts, s))
-
-
-@result
-def _background_only(lab: Lab) -> tuple[Array, Array]:
-    return _distribution(lab, 0)
 
 
 def _up_to(edge: float, x: Array, y: Array) -> tuple[Array, Array]:
@@ -63,9 +58,11 @@ def _up_to(edge: float, x: Array, y: Array) -> tuple[Array, Array]:
     help="The counts to expect with and without the signal. $E$ averages over what is uncertain "
     "in $s$ and $b$. The shaded areas are the chances of seeing as few events as were seen.",
 )
-def count_distribution(lab: Lab) -> Figure:
-    x, n = _count_axis(lab), lab["n"]
-    alone, both = _background_only(lab), _distribution(lab, lab["s"])
+def count_distribution(analysis: Analysis) -> Figure:
+    x, n = _count_axis(analysis), analysis["n"]
+    alone, both = (
+        analysis.now(_distribution, hybrid_cls(analysis), s) for s in (0.0, analysis["s"])
+    )
     y, edge = from_zero("probability", alone[1], both[1]), math.floor(n) + 0.5
     layers = [
         Band(*_up_to(edge, *alone), colour="background", alpha=0.3),
@@ -77,17 +74,17 @@ def count_distribution(lab: Lab) -> Figure:
     return Figure(x, y, layers, "" if n in x else "the observed count is off scale")
 
 
-def tail_axis(lab: Lab, label: str) -> Axis:
+def tail_axis(analysis: Analysis, label: str) -> Axis:
     """An axis for tail probabilities, which is logarithmic if α would be lost on a linear one."""
-    alpha = 1 - lab["cl"]
+    alpha = 1 - analysis["cl"]
     if alpha > 0.025:
         return Axis(label, 0, 1.05)
     return Axis(label, 10.0 ** math.floor(math.log10(alpha) - 0.9), 1.5, log=True)
 
 
-def alpha_rule(lab: Lab, x: Axis) -> list[Layer]:
+def alpha_rule(analysis: Analysis, x: Axis) -> list[Layer]:
     """The level at which a tail probability excludes a signal."""
-    alpha = 1 - lab["cl"]
+    alpha = 1 - analysis["cl"]
     return [
         horizontal(alpha, x, colour="data"),
         Labels([x.low], [alpha], texts=[" α"], style="left"),
@@ -111,11 +108,29 @@ def expected_layers(s: Array, expected: Array) -> list[Layer]:
     ]
 
 
-def limit_marker(lab: Lab, method: str, height: float, **look: Any) -> Points:
+def _expected(analysis: Analysis) -> list[Layer]:
+    """The band of hybrid CLs, or else of asymptotic CLs. It is hidden until it is there."""
+    method = "hybrid_cls" if "hybrid_cls" in limits(analysis) else "asymptotic_cls"
+    s = sparse_points(analysis)
+    found = answer(curve, analysis, method, "expected_cls", s) if analysis["band"] else None
+    if isinstance(found, np.ndarray):
+        return expected_layers(s, found)
+    return [layer.when(False) for layer in expected_layers(s, np.ones((5, len(s))))]
+
+
+def _optional(analysis: Analysis, method: str, name: str, wanted: bool = True, **look: Any) -> Line:
+    """One of a method's curves, hidden unless it is wanted and the method has a limit."""
+    s = physical_points(analysis)
+    if wanted and method in limits(analysis):
+        return Line(s, curve(analysis, method, name, s), **look)
+    return Line(s, s, shown=False, **look)
+
+
+def limit_marker(analysis: Analysis, method: str, height: float, **look: Any) -> Points:
     """A marker at a method's limit, if it has one."""
-    limit = limits(lab).get(method)
+    found = limits(analysis).get(method)
     name = f"{method.removesuffix('_cls').replace('bayes', 'Bayes')} limit"
-    return Points([limit or 0], [height], name=name, **look).when(limit is not None)
+    return Points([found or 0], [height], name=name, **look).when(found is not None)
 
 
 @plot(
@@ -126,39 +141,46 @@ def limit_marker(lab: Lab, method: str, height: float, **look: Any) -> Points:
     r"counts. The asymptotic one is an approximation from $\tilde{q}_s$, and is too tight at low "
     r"counts. The band holds the hybrid curves of 68% and 95% of experiments without signal.",
     options=("band", "clsb", "clb"),
+    subject="either",
 )
-def cls_curve(lab: Lab) -> Figure:
-    x, y, s = physical_axis(lab), tail_axis(lab, "CLs"), physical_points(lab)
-    method, alpha, banded = hybrid_cls(lab), 1 - lab["cl"], lab["band"]
-    unused = np.zeros((5, len(s)))
-    expected = method.expected_cls(s) if banded else unused
-    clsb = method.clsb(s) if lab["clsb"] else unused[0]
-    fitted = scan(lab).physical
-    try:
-        asymptotic = asymptotic_cls(lab).cls(fitted)[:-1]
-    except LimitLabError:
-        asymptotic = None
+def cls_curve(analysis: Analysis) -> Figure:
+    x, y, alpha = physical_axis(analysis), tail_axis(analysis, "CLs"), 1 - analysis["cl"]
+    missing = [name for name in ("hybrid", "asymptotic") if f"{name}_cls" not in limits(analysis)]
+    if len(missing) == 2:
+        limit(analysis, "asymptotic_cls")  # raises the reason
+    hybrid = _optional(analysis, "hybrid_cls", "cls", colour="cls", size=3, label="hybrid")
+    asymptotic = _optional(
+        analysis, "asymptotic_cls", "cls", colour="profile", style="dashed", label="asymptotic"
+    )
+    # With several channels, CL_b changes with μ.
+    clsb, clb = (analysis[name] and not analysis.general for name in ("clsb", "clb"))
+    level = [infer(analysis, Inference.clb) if clb else 1.0] * 2
+    numerator: dict[str, Any] = {"colour": "signal", "size": 1.5, "label": r"$\mathrm{CL}_{s+b}$"}
     layers = [
-        *(layer.when(banded) for layer in expected_layers(s, expected)),
-        *alpha_rule(lab, x),
-        Line(s, clsb, colour="signal", size=1.5, label=r"$\mathrm{CL}_{s+b}$").when(lab["clsb"]),
-        Line([x.low, x.high], [method.clb] * 2, colour="background", label=r"$\mathrm{CL}_b$").when(
-            lab["clb"]
-        ),
-        Line(
-            fitted[:-1],
-            fitted[:-1] if asymptotic is None else asymptotic,
-            colour="profile",
-            style="dashed",
-            label="asymptotic",
-        ).when(asymptotic is not None),
-        Line(s, method.cls(s), colour="cls", size=3, label="hybrid"),
-        cursor(lab, y),
-        limit_marker(lab, "asymptotic_cls", alpha, colour="profile", style="square", size=9),
-        limit_marker(lab, "hybrid_cls", alpha, colour="cls"),
+        *_expected(analysis),
+        *alpha_rule(analysis, x),
+        _optional(analysis, "hybrid_cls", "clsb", clsb, **numerator),
+        Line([x.low, x.high], level, colour="background", label=r"$\mathrm{CL}_b$", shown=clb),
+        asymptotic,
+        hybrid,
+        cursor(analysis, y),
+        limit_marker(analysis, "asymptotic_cls", alpha, colour="profile", style="square", size=9),
+        limit_marker(analysis, "hybrid_cls", alpha, colour="cls"),
     ]
-    missing = "" if "asymptotic_cls" in limits(lab) else "no asymptotic limit exists"
-    return Figure(x, y, layers, cursor_note(lab, x) or missing)
+    note = f"no {missing[0]} limit exists" if missing else ""
+    return Figure(x, y, layers, cursor_note(analysis, x) or note)
+
+
+model_cls = cls_curve.of_model(
+    "model_cls",
+    cls_curve.equations[0],
+    r"$X = Σ\,n_c\ln(1 + μs_c/b_c)$",
+    help=r"Signal strengths whose CLs is below $α$ are excluded. The hybrid curve orders outcomes "
+    r"by $X$, and jumps where few events are expected. The asymptotic one is an approximation. "
+    r"The band holds the hybrid curves, or else the asymptotic ones, of 68% and 95% of "
+    r"experiments without signal.",
+    options=("band",),
+)
 
 
 @plot(
@@ -167,19 +189,29 @@ def cls_curve(lab: Lab) -> Figure:
     r"$P(s > s_{\mathrm{up}} | n) = α$",
     help="What to believe about the signal after seeing the data, from a flat prior on $s ≥ 0$. "
     "The Bayesian limit leaves a probability $α$ above it.",
+    subject="either",
 )
-def posterior(lab: Lab) -> Figure:
-    method, x = bayesian(lab), physical_axis(lab)
-    s = np.union1d(physical_points(lab), [method.observed])
-    density = method.pdf(s)
-    y, tail = from_zero("density", density), s >= method.observed
-    hybrid = limits(lab).get("hybrid_cls")
+def posterior(analysis: Analysis) -> Figure:
+    upper, x = limit(analysis, "bayesian").value, physical_axis(analysis)
+    s = physical_points(analysis)
+    density = curve(analysis, "bayesian", "pdf", s)
+    y, tail = from_zero("density", density), s >= upper
+    hybrid = limits(analysis).get("hybrid_cls")
     layers = [
         Band(s, density, colour="bayes", alpha=0.08),
         Band(s[tail], density[tail], colour="bayes", alpha=0.55, label="tail $α$"),
         Line(s, density, colour="bayes", size=3, label="posterior"),
-        cursor(lab, y),
+        cursor(analysis, y),
         vertical(hybrid or 0, y, colour="cls", size=2, label="CLs").when(hybrid is not None),
-        vertical(method.observed, y, colour="bayes", style="dashed", size=4, label="Bayes"),
+        vertical(upper, y, colour="bayes", style="dashed", size=4, label="Bayes"),
     ]
-    return Figure(x, y, layers, cursor_note(lab, x))
+    return Figure(x, y, layers, cursor_note(analysis, x))
+
+
+model_posterior = posterior.of_model(
+    "model_posterior",
+    r"$p(μ | n) ∝ E[∏\,\mathrm{Pois}(n_c | μs_c + b_c)]$",
+    r"$P(μ > μ_{\mathrm{up}} | n) = α$",
+    help="What to believe about the signal strength after seeing every channel. $E$ averages over "
+    "the nuisances. The Bayesian limit leaves a probability $α$ above it.",
+)

@@ -4,21 +4,23 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from limitlab.arrays import Array
 from limitlab.caching import cached_property
+from limitlab_dashboard.rounding import round_up
 from limitlab_dashboard.text import number, power_of_ten
 
 
 @dataclass(frozen=True)
 class Axis:
-    """A labelled range. A click on the plot sets `field`, if there is one, to the point's value."""
+    """A labelled range. A click on the plot sets `parameter`, if it has one, to the point."""
 
     label: str
     low: float
     high: float
     log: bool = False
-    field: str | None = None
+    parameter: str | None = None
     percent: bool = False
     whole: bool = False  # has ticks at whole numbers only
 
@@ -52,25 +54,32 @@ class Axis:
         """Values in the units of the ticks, where single precision is enough to draw them."""
         if not (self.offset or self.exponent):
             return values
-        return (values - self.offset) / 10.0**self.exponent
+        return (values - self.offset) / self.unit
 
-    def near(self, values: Array) -> Array:
-        """Values with those far off the axis drawn in: a canvas is slow to dash a mile of line."""
+    def near(self, values: ArrayLike) -> Array:
+        """Values with those far off the axis drawn in.
+
+        A canvas is slow to dash a mile of line, and Bokeh drops an area that touches zero on a
+        logarithmic axis.
+        """
         margin = 10 * (self.high - self.low)
         low, high = self.low - margin, self.high + margin
         if self.log:
             low, high = self.low * 1e-6, self.high * 1e6
-        return np.minimum(np.maximum(values, low), high)  # in half the time of `clip`
+        return np.minimum(np.maximum(values, low, dtype=float), high)  # quicker than `clip`
 
+    def drawn(self, values: ArrayLike) -> Array:
+        """Where values are drawn, in the units of the ticks."""
+        return self.ticks(self.near(values))
 
-def round_up(value: float, steps: tuple[float, ...] = (1, 1.5, 2, 3, 5, 7.5, 10)) -> float:
-    """The first round number that is not below a positive value.
+    @property
+    def ends(self) -> tuple[float, float]:
+        """`low` and `high` in the units of the ticks."""
+        return (self.low - self.offset) / self.unit, (self.high - self.offset) / self.unit
 
-    >>> round_up(0.17), round_up(20)
-    (0.2, 20.0)
-    """
-    decade = 10.0 ** math.floor(math.log10(value))
-    return next(step * decade for step in steps if step * decade >= value * (1 - 1e-12))
+    @property
+    def unit(self) -> float:
+        return 10.0**self.exponent
 
 
 def window(low: float, high: float, *wanted: float, reach: float = 4) -> tuple[float, float]:

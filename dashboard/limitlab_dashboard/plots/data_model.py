@@ -5,13 +5,14 @@ import math
 import numpy as np
 
 from limitlab import NoAnswerError, data_model
-from limitlab_dashboard.plots.axes import Axis, from_zero, round_up, whole_numbers, window
+from limitlab_dashboard.plots.axes import Axis, from_zero, whole_numbers, window
 from limitlab_dashboard.plots.figure import Figure, plot
 from limitlab_dashboard.plots.layers import Band, Line, Map, Points, steps, vertical
 from limitlab_dashboard.plots.profiled import scan
 from limitlab_dashboard.plots.signal_axis import background_spread, whole_axis
-from limitlab_dashboard.results.experiment import has_control_region, profile
-from limitlab_dashboard.results.lab import Lab
+from limitlab_dashboard.results.analysis import Analysis
+from limitlab_dashboard.results.limits import has_control_region, profile
+from limitlab_dashboard.rounding import round_up
 
 _CELLS = 40
 _FAR = "the observed data are off scale"
@@ -23,8 +24,8 @@ def _count_axis(label: str, mean: float, seen: float) -> Axis:
     return Axis(label, low - 0.5, high + 0.5)
 
 
-def _one_count(lab: Lab) -> Figure:
-    n, s, b = lab["n"], lab["s"], lab["b"]
+def _one_count(analysis: Analysis) -> Figure:
+    n, s, b = analysis["n"], analysis["s"], analysis["b"]
     x = _count_axis("events $n$", s + b, n)
     counts = whole_numbers(x.low, x.high, 150)
     outline = steps(counts, data_model.probability(counts, None, s=s, b=b))
@@ -37,8 +38,8 @@ def _one_count(lab: Lab) -> Figure:
     return Figure(x, y, layers, "" if n in x else _FAR)
 
 
-def _two_counts(lab: Lab) -> Figure:
-    n, m, s, b, tau = (lab[name] for name in ("n", "m", "s", "b", "tau"))
+def _two_counts(analysis: Analysis) -> Figure:
+    n, m, s, b, tau = (analysis[name] for name in ("n", "m", "s", "b", "tau"))
     x = _count_axis("signal region $n$", s + b, n)
     y = _count_axis("control region $m$", tau * b, m)
     across, up = (whole_numbers(axis.low, axis.high, _CELLS) for axis in (x, y))
@@ -52,24 +53,33 @@ def _two_counts(lab: Lab) -> Figure:
     return Figure(x, y, layers, "" if n in x and m in y else _FAR)
 
 
-def _surface(lab: Lab) -> Figure:
-    if not has_control_region(lab) and not lab["sigma_b"] * lab["b"]:
+def _surface(analysis: Analysis) -> Figure:
+    if not has_control_region(analysis) and not analysis["sigma_b"] * analysis["b"]:
         raise NoAnswerError(
             "The background is known exactly, so the likelihood has no width in b. "
             "Give it an uncertainty, or use a control region."
         )
-    fit, x, along = profile(lab), whole_axis(lab), scan(lab)
-    spread = background_spread(lab)
-    ends = window(max(fit.b_hat - 2.5 * spread, 0), fit.b_hat + 3 * spread, lab["b"], reach=1)
-    y = Axis("background events $b$", *ends, field="b" if has_control_region(lab) else None)
+    fit, x, along = profile(analysis), whole_axis(analysis), scan(analysis)
+    spread = background_spread(analysis)
+    ends = window(max(fit.b_hat - 2.5 * spread, 0), fit.b_hat + 3 * spread, analysis["b"], reach=1)
+    y = Axis(
+        "background events $b$", *ends, parameter="b" if has_control_region(analysis) else None
+    )
     centres = (np.arange(_CELLS) + 0.5) / _CELLS
     s, b = (axis.low + (axis.high - axis.low) * centres for axis in (x, y))
     ridge = np.where(np.isfinite(along.t), along.b_profiled, np.nan)
     layers = [
         Map(s, b, z=np.exp(-fit.surface(s, b[:, None]) / 2), label=r"$L/\hat{L}$"),
-        Line(along.s[:-1], ridge[:-1], size=2, label=r"$\hat{\hat{b}}(s)$"),
+        Line(along.mu[:-1], ridge[:-1], size=2, label=r"$\hat{\hat{b}}(s)$"),
         Points([fit.mu_hat], [fit.b_hat], size=11, label="best fit"),
-        Points([lab["s"]], [lab["b"]], colour="signal", style="diamond", size=14, label="$(s, b)$"),
+        Points(
+            [analysis["s"]],
+            [analysis["b"]],
+            colour="signal",
+            style="diamond",
+            size=14,
+            label="$(s, b)$",
+        ),
     ]
     return Figure(x, y, layers)
 
@@ -83,7 +93,7 @@ def _surface(lab: Lab) -> Figure:
     "data, with those uncertainties fitted. Profiling follows its ridge.",
     options=("vary",),
 )
-def data_and_likelihood(lab: Lab) -> Figure:
-    if lab["vary"] == "hypothesis":
-        return _surface(lab)
-    return _two_counts(lab) if has_control_region(lab) else _one_count(lab)
+def data_and_likelihood(analysis: Analysis) -> Figure:
+    if analysis["vary"] == "hypothesis":
+        return _surface(analysis)
+    return _two_counts(analysis) if has_control_region(analysis) else _one_count(analysis)

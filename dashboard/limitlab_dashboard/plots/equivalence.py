@@ -1,6 +1,6 @@
 """Hybrid CLs against the Bayesian limit: where they coincide, and what parts them."""
 
-from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -8,20 +8,20 @@ from limitlab import NoAnswerError
 from limitlab.arrays import Array
 from limitlab.scan import limit_ratio
 from limitlab_dashboard.plots.averaged import alpha_rule, limit_marker, tail_axis
-from limitlab_dashboard.plots.axes import Axis, from_zero, round_up
+from limitlab_dashboard.plots.axes import Axis, from_zero
 from limitlab_dashboard.plots.figure import Figure, plot
 from limitlab_dashboard.plots.layers import Band, Line, Points, horizontal, vertical
 from limitlab_dashboard.plots.signal_axis import cursor, cursor_note, physical_axis, physical_points
-from limitlab_dashboard.results.experiment import background, bayesian, hybrid_cls, limits
-from limitlab_dashboard.results.jobs import Stage
-from limitlab_dashboard.results.lab import Lab, result, slow
+from limitlab_dashboard.results.analysis import Analysis, result
+from limitlab_dashboard.results.limits import bayesian, counting_arguments, curve, limits
+from limitlab_dashboard.rounding import round_up
 from limitlab_dashboard.text import number
 
 
 @result
-def _tails(lab: Lab) -> tuple[Array, Array, Array]:
-    s = physical_points(lab)
-    return s, hybrid_cls(lab).cls(s), bayesian(lab).tail(s)
+def _tails(analysis: Analysis) -> tuple[Array, Array, Array]:
+    s = physical_points(analysis)
+    return s, curve(analysis, "hybrid_cls", "cls", s), curve(analysis, "bayesian", "tail", s)
 
 
 @plot(
@@ -30,18 +30,22 @@ def _tails(lab: Lab) -> tuple[Array, Array, Array]:
     help="One is a ratio of frequencies and the other a degree of belief. "
     "Each method's limit is where its curve crosses $α$.",
 )
-def both_tails(lab: Lab) -> Figure:
-    s, cls, tail = _tails(lab)
-    x, y, alpha = physical_axis(lab), tail_axis(lab, "tail probability"), 1 - lab["cl"]
+def both_tails(analysis: Analysis) -> Figure:
+    s, cls, tail = _tails(analysis)
+    x, y, alpha = (
+        physical_axis(analysis),
+        tail_axis(analysis, "tail probability"),
+        1 - analysis["cl"],
+    )
     layers = [
-        *alpha_rule(lab, x),
+        *alpha_rule(analysis, x),
         Line(s, tail, colour="bayes", style="dashed", size=6, alpha=0.8, label="posterior's tail"),
         Line(s, cls, colour="cls", size=2, label="hybrid CLs"),
-        cursor(lab, y),
-        limit_marker(lab, "bayesian", alpha, colour="bayes", style="ring", size=16),
-        limit_marker(lab, "hybrid_cls", alpha, colour="cls", size=9),
+        cursor(analysis, y),
+        limit_marker(analysis, "bayesian", alpha, colour="bayes", style="ring", size=16),
+        limit_marker(analysis, "hybrid_cls", alpha, colour="cls", size=9),
     ]
-    return Figure(x, y, layers, cursor_note(lab, x))
+    return Figure(x, y, layers, cursor_note(analysis, x))
 
 
 @plot(
@@ -50,9 +54,9 @@ def both_tails(lab: Lab) -> Figure:
     help="This is zero at every $s$, not only at the limit, when the signal is known exactly or "
     "the prior is flat in the yield.",
 )
-def tail_difference(lab: Lab) -> Figure:
-    s, cls, tail = _tails(lab)
-    x, gap = physical_axis(lab), tail - cls
+def tail_difference(analysis: Analysis) -> Figure:
+    s, cls, tail = _tails(analysis)
+    x, gap = physical_axis(analysis), tail - cls
     largest = float(np.abs(gap).max())
     top = round_up(max(1.05 * largest, 0.03))
     y = Axis("tail − CLs", -top / 2, top)
@@ -61,7 +65,7 @@ def tail_difference(lab: Lab) -> Figure:
         horizontal(0, x),
         Band(s, gap, colour="bayes", alpha=0.15),
         Line(s, gap, colour="bayes", size=3, label=f"difference, {size}"),
-        cursor(lab, y),
+        cursor(analysis, y),
     ]
     return Figure(x, y, layers)
 
@@ -73,10 +77,13 @@ def tail_difference(lab: Lab) -> Figure:
     "prior of $f$. With a prior flat in $μ$, the Bayesian limit in effect weights it by $1/s$, "
     "which favours small signals and so weakens the limit.",
 )
-def signal_prior(lab: Lab) -> Figure:
-    method, width = bayesian(lab), lab["sigma_s"]
+def signal_prior(analysis: Analysis) -> Figure:
+    method, width = bayesian(analysis), analysis["sigma_s"]
     x = Axis("signal over its nominal value, $f$", 0, round_up(max(1 + 3 * width, 2)))
-    names = "prior, for CLs", "times $1/s$, for Bayes" if lab["flat_in"] == "mu" else "for Bayes"
+    names = (
+        "prior, for CLs",
+        "times $1/s$, for Bayes" if analysis["flat_in"] == "mu" else "for Bayes",
+    )
     if width < 1e-4:
         y = Axis("density", 0, 1)
         f, plain = np.ones(2), np.array([0.0, 1.0])
@@ -85,7 +92,7 @@ def signal_prior(lab: Lab) -> Figure:
         near = 1 + width * np.linspace(-5, 5, 61)
         f = np.union1d(np.linspace(0, x.high, 121), near.clip(0, x.high))[1:]
         plain, note = method.signal_prior(f), ""
-        weighted = method.weighted_signal_prior(f) if lab["flat_in"] == "mu" else plain
+        weighted = method.weighted_signal_prior(f) if analysis["flat_in"] == "mu" else plain
         y = from_zero("density", plain, weighted)
     layers = [
         vertical(1, y, colour="axis", style="dotted", size=1),
@@ -95,38 +102,31 @@ def signal_prior(lab: Lab) -> Figure:
     return Figure(x, y, layers, note)
 
 
-def _ratios(lab: Lab, varied: str) -> Iterator[Stage[tuple[Array, Array]]]:
-    other = "sigma_b" if varied == "sigma_s" else "sigma_s"
-    arguments = background(lab) | {k: lab[k] for k in ("n", other, "constraint", "cl", "flat_in")}
-    for count, progress in (6, 0.2), (21, 1.0):
-        widths = arguments[varied] = np.linspace(0, 1, count)
-        ratio = limit_ratio(**arguments)
-        yield Stage((widths, np.ma.filled(ratio, np.nan)), progress)
+def _ratios(varied: str, count: int, *others: tuple[str, Any]) -> tuple[Array, Array]:
+    widths = np.linspace(0, 1, count)
+    given: dict[str, Any] = dict(others) | {varied: widths}
+    return widths, np.ma.filled(limit_ratio(**given), np.nan)
 
 
-@slow
-def _against_signal(lab: Lab) -> Iterator[Stage[tuple[Array, Array]]]:
-    return _ratios(lab, "sigma_s")
-
-
-@slow
-def _against_background(lab: Lab) -> Iterator[Stage[tuple[Array, Array]]]:
-    return _ratios(lab, "sigma_b")
-
-
-def _ratio_figure(lab: Lab, varied: str, label: str, widths: Array, ratio: Array) -> Figure:
-    found = limits(lab)
+def _ratio_figure(analysis: Analysis, varied: str, label: str) -> Figure:
+    given = counting_arguments(analysis) | {name: analysis[name] for name in ("cl", "flat_in")}
+    others = [item for item in given.items() if item[0] != varied]
+    fine = analysis.when_ready(_ratios, varied, 21, *others)
+    widths, ratio = fine or analysis.now(_ratios, varied, 6, *others)
+    found = limits(analysis)
     now = found.get("bayesian", np.nan) / found.get("hybrid_cls", np.nan)
     exists = np.isfinite(ratio)
     if not exists.any():
         raise NoAnswerError("The posterior is improper at every width here, so there is no ratio.")
     top = round_up(1.05 * max(float(np.nanmax([*ratio, now])) - 1, 0.1))
-    x = Axis(label, 0, round_up(max(lab[varied], 1)), field=varied, percent=True)
+    x = Axis(label, 0, round_up(max(analysis[varied], 1)), parameter=varied, percent=True)
     y = Axis("Bayesian / CLs limit", 1 - top / 8, 1 + top)
     layers = [
         horizontal(1, x),
         Line(widths, ratio, colour="bayes", size=3, label="ratio of the limits"),
-        Points([lab[varied]], [now], size=11, label="this experiment").when(bool(np.isfinite(now))),
+        Points([analysis[varied]], [now], size=11, label="this experiment").when(
+            bool(np.isfinite(now))
+        ),
     ]
     return Figure(x, y, layers, "" if exists.all() else "no Bayesian limit where the curve stops")
 
@@ -137,8 +137,8 @@ def _ratio_figure(lab: Lab, varied: str, label: str, widths: Array, ratio: Array
     r"\quad\mathrm{if log-normal}$",
     help="An uncertain signal parts the two limits, unless the prior is flat in the yield.",
 )
-def ratio_by_signal_width(lab: Lab) -> Figure:
-    return _ratio_figure(lab, "sigma_s", "signal uncertainty $σ_s$", *_against_signal(lab))
+def ratio_by_signal_width(analysis: Analysis) -> Figure:
+    return _ratio_figure(analysis, "sigma_s", "signal uncertainty $σ_s$")
 
 
 @plot(
@@ -146,5 +146,5 @@ def ratio_by_signal_width(lab: Lab) -> Figure:
     r"$\frac{s_{\mathrm{Bayes}}}{s_{\mathrm{CLs}}} = 1\quad\mathrm{if}\,σ_s = 0$",
     help="The background's uncertainty moves both limits, but cannot part them by itself.",
 )
-def ratio_by_background_width(lab: Lab) -> Figure:
-    return _ratio_figure(lab, "sigma_b", "background uncertainty $σ_b$", *_against_background(lab))
+def ratio_by_background_width(analysis: Analysis) -> Figure:
+    return _ratio_figure(analysis, "sigma_b", "background uncertainty $σ_b$")

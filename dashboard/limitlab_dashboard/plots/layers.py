@@ -1,8 +1,9 @@
-"""What a plot is made of. A layer is data and a look, and knows its HoloViews element."""
+"""What a plot is made of. A layer is a HoloViews element, with a look that suits either theme."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import cache
 from typing import Any, Literal, NamedTuple, Self
 
 import holoviews as hv
@@ -14,7 +15,7 @@ from limitlab.arrays import Array
 from limitlab_dashboard.plots.axes import Axis
 from limitlab_dashboard.plots.palette import PALETTES, RAMPS
 
-Columns = dict[str, Any]
+Scale = Callable[[ArrayLike], Array]
 
 
 class Look(NamedTuple):
@@ -51,20 +52,11 @@ class Layer(ABC):
 
     def when(self, shown: bool) -> Self:
         """Hide a layer with this: leaving it out makes the browser build another figure."""
-        return replace(self, shown=shown)
-
-    def columns(self, x: Axis, y: Axis) -> Columns:
-        """The data source that HoloViews makes of the element, in the units of the ticks."""
-        return {"x": _drawn(self.x, x), "y": _drawn(self.y, y)}
+        return self if shown else replace(self, shown=False)
 
     @abstractmethod
-    def element(self) -> Any:
-        """The data as a HoloViews element."""
-
-    @classmethod
-    def sample(cls) -> Self:
-        """Any layer of this kind, from which a figure can be built before there are data."""
-        return cls([1.0, 2.0], [1.0, 2.0])
+    def element(self, x: Scale, y: Scale) -> Any:
+        """The HoloViews element, whose coordinates have passed through the two scales."""
 
     @staticmethod
     @abstractmethod
@@ -72,12 +64,27 @@ class Layer(ABC):
         """The element's options for Bokeh."""
 
 
-def _floats(values: ArrayLike) -> Array:
-    return np.asarray(values, dtype=float)
+def _new_element(kind: Any, data: dict[str, Any]) -> Any:
+    keys = 2 if kind in (hv.Labels, hv.QuadMesh) else 1
+    names, datatype = list(data), "grid" if kind is hv.QuadMesh else "dictionary"
+    return kind(data, kdims=names[:keys], vdims=names[keys:], datatype=[datatype])
 
 
-def _drawn(values: ArrayLike, axis: Axis) -> Array:
-    return axis.ticks(axis.near(_floats(values)))
+@cache
+def _prototype(kind: Any, names: tuple[str, ...]) -> dict[str, Any] | None:
+    """The attributes of an element of this kind, if its data are no more than one of them."""
+    data = {name: np.ones((2, 2)) if name == "z" else np.arange(2.0) for name in names}
+    attributes = vars(_new_element(kind, data))
+    return attributes if type(attributes.get("data")) is dict else None
+
+
+def _element(kind: Any, **data: Any) -> Any:
+    """``kind(data)``. HoloViews' checks of the 50 elements in a frame would double its time."""
+    if (attributes := _prototype(kind, tuple(data))) is None:
+        return _new_element(kind, data)
+    element = object.__new__(kind)
+    vars(element).update(attributes, data=data)
+    return element
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -88,8 +95,8 @@ class Line(Layer):
     size: float = 2.5
     hover: bool = True
 
-    def element(self) -> Any:
-        return hv.Curve((_floats(self.x), _floats(self.y)))
+    def element(self, x: Scale, y: Scale) -> Any:
+        return _element(hv.Curve, x=x(self.x), y=y(self.y))
 
     @staticmethod
     def options(look: Look, theme: str) -> dict[str, Any]:
@@ -107,20 +114,9 @@ class Band(Layer):
     base: ArrayLike = 0.0
     alpha: float = 0.3
 
-    @classmethod
-    def sample(cls) -> Self:
-        return cls([1.0, 2.0], [2.0, 2.0], base=1.0)  # a logarithmic axis has no zero
-
-    def _base(self) -> Array:
-        return _floats(self.base) + np.zeros(np.shape(self.x))
-
-    def columns(self, x: Axis, y: Axis) -> Columns:
-        along = _drawn(self.x, x)
-        outline = np.concatenate([_floats(self.y), self._base()[::-1]])
-        return {"x": np.concatenate([along, along[::-1]]), "y": _drawn(outline, y)}
-
-    def element(self) -> Any:
-        return hv.Area((_floats(self.x), self._base(), _floats(self.y)), vdims=["y", "y2"])
+    def element(self, x: Scale, y: Scale) -> Any:
+        along = x(self.x)
+        return _element(hv.Area, x=along, y=y(np.full(len(along), self.base)), y2=y(self.y))
 
     @staticmethod
     def options(look: Look, theme: str) -> dict[str, Any]:
@@ -135,8 +131,8 @@ class Points(Layer):
     style: Literal["circle", "square", "diamond", "ring"] = "circle"
     size: float = 10
 
-    def element(self) -> Any:
-        return hv.Scatter((_floats(self.x), _floats(self.y)))
+    def element(self, x: Scale, y: Scale) -> Any:
+        return _element(hv.Scatter, x=x(self.x), y=y(self.y))
 
     @staticmethod
     def options(look: Look, theme: str) -> dict[str, Any]:
@@ -155,16 +151,13 @@ class Points(Layer):
 class Labels(Layer):
     """Plain words just above points. `style` is their alignment."""
 
-    texts: Sequence[str] = ("", "")
+    texts: Sequence[str]
     colour: str = "axis"
     style: Literal["left", "center", "right"] = "right"
     size: float = 12
 
-    def columns(self, x: Axis, y: Axis) -> Columns:
-        return super().columns(x, y) | {"text": list(self.texts)}
-
-    def element(self) -> Any:
-        return hv.Labels((_floats(self.x), _floats(self.y), list(self.texts)), vdims="text")
+    def element(self, x: Scale, y: Scale) -> Any:
+        return _element(hv.Labels, x=x(self.x), y=y(self.y), text=np.array(self.texts, dtype=str))
 
     @staticmethod
     def options(look: Look, theme: str) -> dict[str, Any]:
@@ -192,32 +185,17 @@ class Map(Layer):
     The colours span `limits`, in the logarithm if `style` is "log". A NaN cell stays empty.
     """
 
-    z: ArrayLike = ((0.5, 1.0), (1.0, 0.5))
+    z: ArrayLike
     limits: tuple[float, float] = (0.0, 1.0)
 
-    def columns(self, x: Axis, y: Axis) -> Columns:
-        (left, right), (bottom, top) = _extent(self.x, x), _extent(self.y, y)
-        place = {"x": left, "y": bottom, "dw": right - left, "dh": top - bottom}
-        return {name: np.array([value]) for name, value in place.items()} | {
-            "image": _floats(self.z)
-        }
-
-    def element(self) -> Any:
-        x, y = _floats(self.x), _floats(self.y)
-        even = all(np.allclose(np.diff(v), v[1] - v[0], rtol=1e-4, atol=0) for v in (x, y))
-        return (hv.Image if even else hv.QuadMesh)((x, y, _floats(self.z)))
+    def element(self, x: Scale, y: Scale) -> Any:
+        return _element(hv.QuadMesh, x=x(self.x), y=y(self.y), z=np.asarray(self.z, dtype=float))
 
     @staticmethod
     def options(look: Look, theme: str) -> dict[str, Any]:
         ramp = LinearSegmentedColormap.from_list("", RAMPS[theme])(np.linspace(0, 1, 64))
         colours = [to_hex(colour) for colour in ramp]
         return {"cmap": colours, "cnorm": look.style or "linear", "alpha": look.alpha}
-
-
-def _extent(centres: ArrayLike, axis: Axis) -> Array:
-    even = np.log(_floats(centres)) if axis.log else _floats(centres)
-    ends = even[[0, -1]] + (even[1] - even[0]) * np.array([-0.5, 0.5])
-    return axis.ticks(np.exp(ends) if axis.log else ends)
 
 
 def vertical(x: float, span: Axis, **look: Any) -> Line:

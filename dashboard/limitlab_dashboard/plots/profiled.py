@@ -1,7 +1,7 @@
 """The profile likelihood ratio and its test statistics."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 
@@ -16,71 +16,52 @@ from limitlab_dashboard.plots.signal_axis import (
     whole_axis,
     whole_points,
 )
-from limitlab_dashboard.results.experiment import known_profile, profile
-from limitlab_dashboard.results.lab import Lab, result
-
-
-class Scan(NamedTuple):
-    """The profile along the axis. The last point of each array is the cursor."""
-
-    s: Array
-    t: Array
-    ratio: Array
-    b_profiled: Array
-    physical: Array
-    t_tilde: Array
-    ratio_tilde: Array
+from limitlab_dashboard.results.analysis import Analysis, result
+from limitlab_dashboard.results.inference import Inference, Scan
+from limitlab_dashboard.results.limits import infer, known_profile, tested
 
 
 @result
-def scan(lab: Lab) -> Scan:
-    """Everything that comes from refitting the nuisances at each s."""
-    fit, s = profile(lab), np.append(whole_points(lab), lab["s"])
-    free = fit.t(s), fit.ratio(s), fit.b_profiled(s)
-    physical = s[s >= 0]
-    return Scan(s, *free, physical, fit.t_tilde(physical), fit.ratio_tilde(physical))
+def scan(analysis: Analysis) -> Scan:
+    """The nuisances refitted along the axis. The last point of each array is the cursor."""
+    return infer(analysis, Inference.scan, (*whole_points(analysis).tolist(), tested(analysis)))
 
 
 @result
-def _known_points(lab: Lab) -> Array:
-    spread = math.sqrt(lab["n"])
-    peak = known_profile(lab).mu_hat
-    near = np.linspace(max(peak - 4 * spread, -lab["b"]), peak + 4 * spread + 7, 60)
-    s = points(whole_axis(lab), 2, near, [peak])
-    return s[s >= -float(lab["b"])]
+def _known(analysis: Analysis) -> tuple[Array, Array]:
+    """t along the axis, if a count's background were exactly b."""
+    fit, spread, least = known_profile(analysis), math.sqrt(analysis["n"]), -float(analysis["b"])
+    near = np.linspace(max(fit.mu_hat - 4 * spread, least), fit.mu_hat + 4 * spread + 7, 60)
+    s = points(whole_axis(analysis), 2, near, [fit.mu_hat])
+    return s[s >= least], fit.t(s[s >= least])
 
 
 def _figure(
-    lab: Lab, y: Axis, names: tuple[str, str], curves: tuple[Array, Array, Array], *rules: Layer
+    analysis: Analysis, y: Axis, names: tuple[str, str], of: Callable[[Array], Array], *rules: Layer
 ) -> Figure:
-    x, along = whole_axis(lab), scan(lab)
-    free, tilde, known = curves
+    """A function `of` t and of t̃. In their `names`, @ stands for the axis's symbol."""
+    x, along, variable = whole_axis(analysis), scan(analysis), "μ" if analysis.general else "s"
+    free, tilde = of(along.t), of(along.t_tilde)
     # The curve ends where the expected count would be negative.
-    drawn = np.where(np.isinf(along.t) & (along.s < 0), np.nan, free)
-    return Figure(
-        x,
-        y,
-        [
-            Band([x.low, 0], [y.high] * 2, colour="background", alpha=0.13).when(x.low < 0),
-            Labels([x.low], [0.85 * y.high], texts=[" unphysical"], style="left").when(
-                x.low < -0.25 * (x.high - x.low)
-            ),
-            *rules,
-            Line(
-                _known_points(lab),
-                known,
-                colour="background",
-                style="dashed",
-                size=1.8,
-                label="$b$ known",
-            ),
-            Line(along.s[:-1], drawn[:-1], colour="profile", size=1.8, label=names[0]),
-            Line(along.physical[:-1], tilde[:-1], colour="profile", size=4, label=names[1]),
-            cursor(lab, y),
-            Points([lab["s"]] * 2, [free[-1], tilde[-1]], colour="signal", size=9),
-        ],
-        cursor_note(lab, x),
-    )
+    drawn = np.where(np.isinf(along.t) & (along.mu < 0), np.nan, free)
+    labels = [name.replace("@", variable) for name in names]
+    layers = [
+        Band([x.low, 0], [y.high] * 2, colour="background", alpha=0.13, shown=x.low < 0),
+        Labels([x.low], [0.85 * y.high], texts=[" unphysical"], style="left").when(
+            x.low < -0.25 * (x.high - x.low)
+        ),
+        *rules,
+    ]
+    if not analysis.general:
+        s, t = _known(analysis)
+        layers += [Line(s, of(t), colour="background", style="dashed", size=1.8, label="$b$ known")]
+    layers += [
+        Line(along.mu[:-1], drawn[:-1], colour="profile", size=1.8, label=labels[0]),
+        Line(along.physical[:-1], tilde[:-1], colour="profile", size=4, label=labels[1]),
+        cursor(analysis, y, labelled=analysis.general),
+        Points([along.mu[-1]] * 2, [free[-1], tilde[-1]], colour="signal", size=9),
+    ]
+    return Figure(x, y, layers, cursor_note(analysis, x))
 
 
 @plot(
@@ -91,13 +72,11 @@ def _figure(
     help=r"How well each signal explains the data, against the best fit, with every nuisance "
     r"refitted. $\tilde{λ}$ does not let the best fit be negative. The dashed curve takes the "
     r"background to be exactly $b$, with nothing else uncertain.",
+    subject="either",
 )
-def likelihood_ratio(lab: Lab) -> Figure:
-    along = scan(lab)
-    known = known_profile(lab).ratio(_known_points(lab))
-    names = "$λ(s)$", r"$\tilde{λ}(s)$"
-    y = Axis("likelihood ratio", 0, 1.15)
-    return _figure(lab, y, names, (along.ratio, along.ratio_tilde, known))
+def likelihood_ratio(analysis: Analysis) -> Figure:
+    y, names = Axis("likelihood ratio", 0, 1.15), ("$λ(@)$", r"$\tilde{λ}(@)$")
+    return _figure(analysis, y, names, lambda t: np.exp(-t / 2))
 
 
 @plot(
@@ -106,16 +85,24 @@ def likelihood_ratio(lab: Lab) -> Figure:
     help=r"Larger values mean worse agreement with the data. With many events, $t_s$ reaches 1 "
     r"and 4 at one and two standard deviations from the best fit. Asymptotic CLs uses "
     r"$\tilde{q}_s$, which is $\tilde{t}_s$ above $\hat{s}$ and 0 below it.",
+    subject="either",
 )
-def statistic(lab: Lab) -> Figure:
-    x, along = whole_axis(lab), scan(lab)
-    known = known_profile(lab).t(_known_points(lab))
+def statistic(analysis: Analysis) -> Figure:
+    x = whole_axis(analysis)
     return _figure(
-        lab,
+        analysis,
         Axis(r"$−2\ln λ$", 0, 9),
-        ("$t_s$", r"$\tilde{t}_s$"),
-        (along.t, along.t_tilde, known),
+        ("$t_@$", r"$\tilde{t}_@$"),
+        lambda t: t,
         horizontal(1, x),
         horizontal(4, x),
         Labels([x.high] * 2, [1, 4], texts=["1σ ", "2σ "]),
     )
+
+
+model_profile = statistic.of_model(
+    "model_profile",
+    r"$t_μ = −2\ln\frac{L(μ, \hat{\hat{θ}}(μ))}{L(\hat{μ}, \hat{θ})}$",
+    help=r"How much worse each signal strength explains all the channels than the best fit does, "
+    r"with every nuisance $θ$ refitted. $\tilde{t}_μ$ does not let the best fit be negative.",
+)

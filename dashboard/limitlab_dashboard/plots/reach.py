@@ -7,7 +7,7 @@ import numpy as np
 from limitlab import NoAnswerError
 from limitlab.arrays import Array
 from limitlab.sensitivity.plan import Method
-from limitlab_dashboard.plots.axes import Axis, round_up
+from limitlab_dashboard.plots.axes import Axis
 from limitlab_dashboard.plots.figure import Figure, plot
 from limitlab_dashboard.plots.layers import (
     Band,
@@ -20,19 +20,20 @@ from limitlab_dashboard.plots.layers import (
     vertical,
 )
 from limitlab_dashboard.results import planned
-from limitlab_dashboard.results.lab import Lab, result
+from limitlab_dashboard.results.analysis import Analysis, result
 from limitlab_dashboard.results.planned import Curve
+from limitlab_dashboard.rounding import round_up
 from limitlab_dashboard.text import number
 
 _BANDS = planned.hybrid_band, planned.asymptotic_band
 _NO_SIGNAL = "Without a signal there is nothing to find or to exclude. Raise s above 0."
 
 
-def signal(lab: Lab) -> float:
+def signal(analysis: Analysis) -> float:
     """s, if there is one."""
-    if lab["s"] < 1e-30:
+    if analysis["s"] < 1e-30:
         raise NoAnswerError(_NO_SIGNAL)
-    return float(lab["s"])
+    return float(analysis["s"])
 
 
 def _exposure_axis(x: Array) -> Axis:
@@ -40,11 +41,11 @@ def _exposure_axis(x: Array) -> Axis:
 
 
 @result
-def _limit_axis(lab: Lab) -> Axis:
+def _limit_axis(analysis: Analysis) -> Axis:
     """Half decades around both methods' bands, and around μ = 1 if that is near."""
     # The band's ends are the same in the coarse curves and the fine, so the axis does not jump.
-    hybrid, asymptotic = (band(lab).y[:, [0, -1]] for band in _BANDS)
-    both = np.append(hybrid, asymptotic[asymptotic < 30 * hybrid.max()]) / signal(lab)
+    hybrid, asymptotic = (band(analysis).y[:, [0, -1]] for band in _BANDS)
+    both = np.append(hybrid, asymptotic[asymptotic < 30 * hybrid.max()]) / signal(analysis)
     found = np.log10(both[np.isfinite(both)])
     low, high = float(found.min()), float(found.max())
     if low - 2 < 0 < high + 2:
@@ -53,8 +54,8 @@ def _limit_axis(lab: Lab) -> Axis:
     return Axis("expected limit on $μ$", 10**low, 10 ** max(high, low + 2.5), log=True)
 
 
-def _limits(lab: Lab, method: Method, band: Curve, floor: float, other: Line) -> Figure:
-    s, x, y = signal(lab), _exposure_axis(band.x), _limit_axis(lab)
+def _limits(analysis: Analysis, method: Method, band: Curve, floor: float, other: Line) -> Figure:
+    s, x, y = signal(analysis), _exposure_axis(band.x), _limit_axis(analysis)
     limits, floor = band.y / s, floor / s
     if np.isinf(limits[2]).all():
         raise NoAnswerError(
@@ -80,8 +81,8 @@ def _limits(lab: Lab, method: Method, band: Curve, floor: float, other: Line) ->
     return Figure(x, y, layers, note)
 
 
-def _compared(lab: Lab, band: Curve, colour: str, label: str) -> Line:
-    median = band.y[2] / signal(lab)
+def _compared(analysis: Analysis, band: Curve, colour: str, label: str) -> Line:
+    median = band.y[2] / signal(analysis)
     line = Line(band.x, median, colour=colour, style="dashed", size=1.5, label=label)
     return line.when(bool(np.isfinite(median).any()))
 
@@ -94,9 +95,11 @@ def _compared(lab: Lab, band: Curve, colour: str, label: str) -> Line:
     "limit is below $μ = 1$. An uncertainty on the background that does not shrink puts a floor "
     "under the median.",
 )
-def hybrid_limit_by_exposure(lab: Lab) -> Figure:
-    other = _compared(lab, planned.asymptotic_band(lab), "profile", "asymptotic")
-    return _limits(lab, "hybrid", planned.hybrid_band(lab), planned.hybrid_floor(lab), other)
+def hybrid_limit_by_exposure(analysis: Analysis) -> Figure:
+    other = _compared(analysis, planned.asymptotic_band(analysis), "profile", "asymptotic")
+    return _limits(
+        analysis, "hybrid", planned.hybrid_band(analysis), planned.hybrid_floor(analysis), other
+    )
 
 
 @plot(
@@ -105,15 +108,17 @@ def hybrid_limit_by_exposure(lab: Lab) -> Figure:
     help="The limits $k$ standard deviations from the median, from the Asimov data $n = b$ and "
     "$m = τb$. This is an approximation, and is too tight when few events are expected.",
 )
-def asymptotic_limit_by_exposure(lab: Lab) -> Figure:
-    other = _compared(lab, planned.hybrid_band(lab), "cls", "hybrid")
-    band, floor = planned.asymptotic_band(lab), planned.asymptotic_floor(lab)
-    return _limits(lab, "asymptotic", band, floor, other)
+def asymptotic_limit_by_exposure(analysis: Analysis) -> Figure:
+    other = _compared(analysis, planned.hybrid_band(analysis), "cls", "hybrid")
+    band, floor = planned.asymptotic_band(analysis), planned.asymptotic_floor(analysis)
+    return _limits(analysis, "asymptotic", band, floor, other)
 
 
-def _significances(lab: Lab, x: Axis, at: float, exact: Curve, short_cuts: Curve) -> Figure:
+def _significances(
+    analysis: Analysis, x: Axis, at: float, exact: Curve, short_cuts: Curve
+) -> Figure:
     asimov, known, simple = short_cuts.y
-    now = planned.median_significance(lab)
+    now = planned.median_significance(analysis)
     if np.isinf(asimov).all():
         raise NoAnswerError(
             "With no background at all, a single event is a discovery: "
@@ -150,11 +155,14 @@ _FORMULAE = (
     "over the background's uncertainty. The Asimov value fits that uncertainty. The other two "
     "ignore it, and so grow without end. The dot is the experiment as planned.",
 )
-def significance_by_exposure(lab: Lab) -> Figure:
-    signal(lab)
-    short_cuts, ceiling = planned.short_cuts_by_exposure(lab), planned.ceiling(lab)
+def significance_by_exposure(analysis: Analysis) -> Figure:
+    signal(analysis)
+    (exact, short_cuts), ceiling = (
+        planned.significances_by_exposure(analysis),
+        planned.ceiling(analysis),
+    )
     x = _exposure_axis(short_cuts.x)
-    figure = _significances(lab, x, 1, planned.exact_by_exposure(lab), short_cuts)
+    figure = _significances(analysis, x, 1, exact, short_cuts)
     note = f"levels off at {number(ceiling)}σ" if math.isfinite(ceiling) else ""
     return Figure(x, figure.y, figure.layers, note)
 
@@ -166,8 +174,9 @@ def significance_by_exposure(lab: Lab) -> Figure:
     "background is small. It and the Asimov formula for a known $b$ both fail when the "
     "background's uncertainty matters. A click sets $b$.",
 )
-def significance_by_background(lab: Lab) -> Figure:
-    signal(lab)
-    x = Axis("background events $b$", *planned.events_span(lab, "b"), log=True, field="b")
-    curves = planned.exact_by_background(lab), planned.short_cuts_by_background(lab)
-    return _significances(lab, x, lab["b"], *curves)
+def significance_by_background(analysis: Analysis) -> Figure:
+    signal(analysis)
+    x = Axis("background events $b$", *planned.events_span(analysis, "b"), log=True, parameter="b")
+    return _significances(
+        analysis, x, analysis["b"], *planned.significances_by_background(analysis)
+    )

@@ -7,12 +7,13 @@ from contourpy import contour_generator
 
 from limitlab import NoAnswerError
 from limitlab.arrays import Array
-from limitlab_dashboard.plots.axes import Axis, round_up
+from limitlab_dashboard.plots.axes import Axis
 from limitlab_dashboard.plots.figure import Figure, plot
 from limitlab_dashboard.plots.layers import Labels, Line, Map, Points
 from limitlab_dashboard.plots.reach import signal
-from limitlab_dashboard.results.lab import Lab
+from limitlab_dashboard.results.analysis import Analysis
 from limitlab_dashboard.results.planned import Grid, map_axes, surface
+from limitlab_dashboard.rounding import round_up
 from limitlab_dashboard.text import number
 
 _AXES = {
@@ -76,14 +77,14 @@ def _placed(shares: Iterable[Array], x: Axis, y: Axis) -> list[Array]:
     ]
 
 
-def _remark(lab: Lab, grid: Grid, inside: bool) -> str:
-    quantity, over_width = lab["map_of"], "sigma_s" in lab["map_over"]
+def _remark(analysis: Analysis, grid: Grid, inside: bool) -> str:
+    quantity, over_width = analysis["map_of"], "sigma_s" in analysis["map_over"]
     if not np.isfinite(grid.z).all():
         return "blank: the posterior is improper" if quantity == "ratio" else "blank: no limit"
-    if quantity == "ratio" and lab["flat_in"] == "yield":
+    if quantity == "ratio" and analysis["flat_in"] == "yield":
         return "1 everywhere, for a prior flat in the yield"
     if quantity == "ratio" and not over_width and np.ptp(grid.z) < 1e-6:
-        if lab["sigma_s"]:
+        if analysis["sigma_s"]:
             return f"{number(float(grid.z.mean()), 4)} everywhere: it depends on $σ_s$ alone"
         return "1 everywhere, until $σ_s > 0$"
     if quantity == "significance" and over_width:
@@ -99,15 +100,15 @@ def _remark(lab: Lab, grid: Grid, inside: bool) -> str:
     "A click moves the experiment there.",
     options=("map_of", "map_over"),
 )
-def sensitivity_map(lab: Lab) -> Figure:
-    spans, quantity = map_axes(lab), lab["map_of"]
+def sensitivity_map(analysis: Analysis) -> Figure:
+    spans, quantity = map_axes(analysis), analysis["map_of"]
     if "s" not in spans and quantity != "ratio":
-        signal(lab)
+        signal(analysis)
     x, y = (
-        Axis(_AXES[name], low, high, log=low > 0, field=name, percent=not low)
+        Axis(_AXES[name], low, high, log=low > 0, parameter=name, percent=not low)
         for name, (low, high) in spans.items()
     )
-    grid, (label, goals, goal_label) = surface(lab), _QUANTITIES[quantity]
+    grid, (label, goals, goal_label) = surface(analysis), _QUANTITIES[quantity]
     z = np.where(np.isfinite(grid.z), grid.z, np.nan)
     if np.isnan(z).all():
         raise NoAnswerError(
@@ -127,7 +128,7 @@ def sensitivity_map(lab: Lab) -> Figure:
     reached = [goal for goal in goals if low < goal < high]
     thin, thick = _contours(grid, levels), _contours(grid, reached)
     spots, unit = _label_spots(thick | thin), "σ" * (quantity == "significance")
-    here = [lab[name] for name in spans]
+    here = [analysis[name] for name in spans]
     across, up = ([min(max(at, a.low), a.high)] for at, a in zip(here, (x, y), strict=True))
     texts = [f"{number(level, 6)}{unit}\u2002" for level in spots]
     scale = "log" if quantity == "limit" else ""
@@ -140,4 +141,4 @@ def sensitivity_map(lab: Lab) -> Figure:
         Labels(*_placed(spots.values(), x, y), texts=texts, colour="data").when(bool(spots)),
         Points(across, up, size=13, label="this experiment"),
     ]
-    return Figure(x, y, layers, _remark(lab, grid, here[0] in x and here[1] in y))
+    return Figure(x, y, layers, _remark(analysis, grid, here[0] in x and here[1] in y))

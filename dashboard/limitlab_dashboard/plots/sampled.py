@@ -7,7 +7,7 @@ from limitlab.marginal.interface import Estimate
 from limitlab_dashboard.plots.axes import Axis
 from limitlab_dashboard.plots.figure import Figure, plot
 from limitlab_dashboard.plots.layers import Band, Labels, Layer, Line, Points, vertical
-from limitlab_dashboard.results.lab import Lab
+from limitlab_dashboard.results.analysis import Analysis
 from limitlab_dashboard.results.repeated import distributions, edges, histograms, thrown
 from limitlab_dashboard.text import number
 
@@ -34,21 +34,21 @@ def with_error(found: Estimate) -> str:
     return f"{found.value:.{max(places, 0)}f} ± {found.error:.{max(places, 0)}f}"
 
 
-def _figure(lab: Lab, statistic: Statistic, symbol: str) -> Figure:
-    bins, true, toys = edges(lab)[statistic], histograms(lab), thrown(lab)
+def _figure(analysis: Analysis, statistic: Statistic, symbol: str) -> Figure:
+    bins, true, toys = edges(analysis, statistic), histograms(analysis), thrown(analysis)
     x, centres, outline = (
         Axis(symbol, 0, float(bins[-1])),
         (bins[1:] + bins[:-1]) / 2,
         bins.repeat(2)[1:-1],
     )
-    seen = distributions(lab)[statistic, False].observed
+    seen = distributions(analysis)[statistic, False].observed
     beyond = outline.clip(min(seen, x.high))
     curves: list[Layer] = []
     dots: list[Layer] = []
     for signal, name, colour, alpha in _HYPOTHESES:
         case = statistic, signal
         steps = true.heights.get(case, 0 * centres).repeat(2)
-        tails = distributions(lab)[case].asymptotic_tail(np.append(bins, min(seen, 1e100)))
+        tails = distributions(analysis)[case].asymptotic_tail(np.append(bins, min(seen, 1e100)))
         exact = f"$p$ = {with_error(true.p_values[case]) if true.p_values else '…'}"
         rough, smooth = f"asympt. {probability(tails[-1], 2)}", -np.diff(tails[:-1])
         curves += [
@@ -94,8 +94,8 @@ def _figure(lab: Lab, statistic: Statistic, symbol: str) -> Figure:
     help="Too many events and too few both count against $s$. The Feldman–Cousins interval holds "
     "the signals whose $p$-value under $s + b$ is above $α$." + _READING,
 )
-def t_tilde_distribution(lab: Lab) -> Figure:
-    return _figure(lab, "t_tilde", r"$\tilde{t}_s$")
+def t_tilde_distribution(analysis: Analysis) -> Figure:
+    return _figure(analysis, "t_tilde", r"$\tilde{t}_s$")
 
 
 @plot(
@@ -105,8 +105,8 @@ def t_tilde_distribution(lab: Lab) -> Figure:
     help="Only too few events count against $s$. Frequentist CLs is the ratio of the two "
     "$p$-values." + _READING,
 )
-def q_tilde_distribution(lab: Lab) -> Figure:
-    return _figure(lab, "q_tilde", r"$\tilde{q}_s$")
+def q_tilde_distribution(analysis: Analysis) -> Figure:
+    return _figure(analysis, "q_tilde", r"$\tilde{q}_s$")
 
 
 @plot(
@@ -116,5 +116,5 @@ def q_tilde_distribution(lab: Lab) -> Figure:
     help="Only an excess counts against the background. Its $p$-value under $b$ alone gives the "
     "significance." + _READING,
 )
-def q_zero_distribution(lab: Lab) -> Figure:
-    return _figure(lab, "q_zero", "$q_0$")
+def q_zero_distribution(analysis: Analysis) -> Figure:
+    return _figure(analysis, "q_zero", "$q_0$")

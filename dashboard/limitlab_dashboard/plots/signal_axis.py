@@ -1,60 +1,91 @@
-"""The axis of signal events that most plots share, the points along it, and its cursor."""
+"""The axis of the signal that most plots share, the points along it, and its cursor.
+
+It counts events for a single count, and is the signal strength for a general model.
+"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
+from limitlab import LimitLabError
 from limitlab.arrays import Array
 from limitlab_dashboard.plots.axes import Axis, window
 from limitlab_dashboard.plots.layers import Line, vertical
-from limitlab_dashboard.results.experiment import has_control_region, limits, profile
-from limitlab_dashboard.results.lab import Lab, result
+from limitlab_dashboard.results.analysis import Analysis, answer, result
+from limitlab_dashboard.results.limits import (
+    best_fit,
+    has_control_region,
+    limit,
+    limits,
+    tested,
+)
 from limitlab_dashboard.text import number
 
-_LABEL = "signal events $s$"
+
+class _Extent(NamedTuple):
+    """Roughly where the likelihood's peak starts, ends and lies, and the highest limit.
+
+    `usual` is the limit to expect without a deficit, or 0 if there is no quick guess at it.
+    """
+
+    low: float
+    high: float
+    peak: float
+    highest: float
+    usual: float = 0.0
 
 
-def background_spread(lab: Lab) -> float:
-    """Roughly how far the background can move. Good for sizing axes, and for nothing else."""
-    counted = math.sqrt(lab["m"] + 1) / lab["tau"] if has_control_region(lab) else 0
-    return math.hypot(lab["sigma_b"] * profile(lab).b_hat, counted)
+def background_spread(analysis: Analysis) -> float:
+    """Roughly how far a count's background can move. Good for sizing axes, and nothing else."""
+    counted = math.sqrt(analysis["m"] + 1) / analysis["tau"] if has_control_region(analysis) else 0
+    return math.hypot(analysis["sigma_b"] * best_fit(analysis)[1], counted)
 
 
 @result
-def _bulk(lab: Lab) -> tuple[float, float, float]:
-    """Roughly where the likelihood's peak starts and ends, and the highest limit."""
-    n, peak, stretch = lab["n"], profile(lab).mu_hat, (1 + lab["sigma_s"]) ** 1.5
-    reach = 2.5 * math.hypot(math.sqrt(n + 1), background_spread(lab))
+def _extent(analysis: Analysis) -> _Extent:
+    fit, found = answer(best_fit, analysis), limits(analysis).values()
+    # The averaged limits of a model can be drawn even where its fit has failed.
+    peak, b_hat = (
+        (0, 0) if analysis.general and isinstance(fit, LimitLabError) else best_fit(analysis)
+    )
+    if analysis.general:  # the distance from the peak to the limit stands for the peak's width
+        highest = max(found) if found else limit(analysis, "asymptotic_cls").value
+        low = peak - (highest - peak) * (1.2 if peak > 0 else 0.5)
+        return _Extent(low, highest + 0.35 * (highest - max(peak, 0)), peak, highest)
+    n, stretch = analysis["n"], (1 + analysis["sigma_s"]) ** 1.5
+    spread = background_spread(analysis)
+    reach = 2.5 * math.hypot(math.sqrt(n + 1), spread)
     low, high = peak - reach, min(peak + reach, n + 3 * math.sqrt(n + 1))
     low, high = min(low / stretch**2, low), max(high / stretch, high * stretch)
-    return low, high, max(limits(lab).values(), default=max(high, 3.0))
+    usual = 2.2 * math.hypot(math.sqrt(b_hat + 1), spread)
+    return _Extent(low, high, peak, max(found, default=max(high, 3.0)), usual)
 
 
-def _axis(low: float, high: float) -> Axis:
-    return Axis(_LABEL, low, high, field="s")
-
-
-def _past_cursor(lab: Lab, width: float) -> float:
-    return float(lab["s"] + 0.05 * width)
+def _axis(analysis: Analysis, low: float, high: float, start: float, reach: float) -> Axis:
+    """A range that takes in `start` and the cursor too, if they are within `reach` widths."""
+    ends = window(low, high, start, tested(analysis) + 0.05 * (high - low), reach=reach)
+    if analysis.general:
+        return Axis("signal strength $μ$", *ends)
+    return Axis("signal events $s$", *ends, parameter="s")
 
 
 @result
-def whole_axis(lab: Lab) -> Axis:
-    """Covers the likelihood's peak, even at negative s, and the limits."""
-    low, high, highest = _bulk(lab)
+def whole_axis(analysis: Analysis) -> Axis:
+    """Covers the likelihood's peak, even at a negative signal, and the limits."""
+    low, high, _, highest, _ = _extent(analysis)
     high = max(high, highest)
-    return _axis(*window(low, high, -0.02 * (high - low), _past_cursor(lab, high - low)))
+    return _axis(analysis, low, high, -0.02 * (high - low), reach=0.5 if analysis.general else 4)
 
 
 @result
-def physical_axis(lab: Lab) -> Axis:
-    """Covers the fall of CLs and the posterior, from s = 0 if that is near."""
-    low, high, highest = _bulk(lab)
+def physical_axis(analysis: Analysis) -> Axis:
+    """Covers the fall of CLs and the posterior, from no signal if that is near."""
+    low, high, _, highest, usual = _extent(analysis)
     low = max(min(low, highest), 0)
     # After a deficit, there is room for the expected band to fall too.
-    usual = 2.2 * math.hypot(math.sqrt(profile(lab).b_hat + 1), background_spread(lab))
     high = max(high, highest + 0.35 * (highest - low), min(usual, 2.5 * highest))
-    return _axis(*window(low, high, 0, _past_cursor(lab, high - low), reach=10))
+    return _axis(analysis, low, high, 0, reach=0.5 if analysis.general else 10)
 
 
 def points(axis: Axis, count: int = 90, *also: Array | list[float]) -> Array:
@@ -63,35 +94,52 @@ def points(axis: Axis, count: int = 90, *also: Array | list[float]) -> Array:
     return merged[(merged >= axis.low) & (merged <= axis.high)]
 
 
+def _share(analysis: Analysis, count: int) -> int:
+    """Fewer points for a model in which each one is costly."""
+    if not analysis.general:
+        return count
+    return count // 4 if analysis["model"].large else 2 * count // 3
+
+
 @result
-def _around_peak(lab: Lab) -> Array:
+def _around_peak(analysis: Analysis) -> Array:
     """Points that resolve the peak and the fall after it, however wide the axis is."""
-    low, _, highest = _bulk(lab)
-    peak = profile(lab).mu_hat
+    low, _, peak, highest, _ = _extent(analysis)
     start = max(peak, 0)
-    rise = np.linspace(low, peak, 16)
-    return np.concatenate([rise, start + (highest - start) * np.linspace(0, 1.15, 20) ** 2, [0]])
+    rise = np.linspace(low, peak, _share(analysis, 16))
+    fall = start + (highest - start) * np.linspace(0, 1.15, _share(analysis, 20)) ** 2
+    return np.concatenate([rise, fall, [0, *limits(analysis).values()]])
 
 
 @result
-def physical_points(lab: Lab) -> Array:
-    """The points of the curves that exist only for s ≥ 0."""
-    return points(physical_axis(lab), 50, _around_peak(lab))
+def physical_points(analysis: Analysis) -> Array:
+    """The points of the curves that exist only for a signal of 0 or more."""
+    return points(physical_axis(analysis), _share(analysis, 50), _around_peak(analysis))
+
+
+def sparse_points(analysis: Analysis) -> Array:
+    """The points of the expected band, which for a general model costs five curves."""
+    if not analysis.general:
+        return physical_points(analysis)
+    axis, shares = physical_axis(analysis), np.linspace(0, 1, _share(analysis, 40)) ** 1.4
+    return axis.low + (axis.high - axis.low) * shares
 
 
 @result
-def whole_points(lab: Lab) -> Array:
+def whole_points(analysis: Analysis) -> Array:
     """The points of the likelihood's curves. They include those above, so one fit serves all."""
-    fine, coarse = physical_points(lab), points(whole_axis(lab), 60, _around_peak(lab))
+    fine = physical_points(analysis)
+    coarse = points(whole_axis(analysis), _share(analysis, 60), _around_peak(analysis))
     return np.union1d(fine, coarse[(coarse < fine[0]) | (coarse > fine[-1])])
 
 
-def cursor(lab: Lab, y: Axis) -> Line:
+def cursor(analysis: Analysis, y: Axis, *, labelled: bool = False) -> Line:
     """The rule at the signal under test."""
-    return vertical(lab["s"], y, colour="signal", name="signal under test")
+    name = "$μ$ = 1" if analysis.general else "signal under test"
+    return vertical(tested(analysis), y, colour="signal", name=name, label=name * labelled)
 
 
-def cursor_note(lab: Lab, x: Axis) -> str:
+def cursor_note(analysis: Analysis, x: Axis) -> str:
     """Says where the cursor is when it is not on the plot."""
-    s = lab["s"]
-    return "" if s in x else f"$s$ = {number(s)} is off scale"
+    s = tested(analysis)
+    return "" if s in x else f"${'μ' if analysis.general else 's'}$ = {number(s)} is off scale"

@@ -2,36 +2,20 @@
 
 import numpy as np
 
-import limitlab as ll
 from limitlab.arrays import Array
-from limitlab.methods.bayesian import Bayesian
-from limitlab.methods.hybrid import HybridCLs
 from limitlab_dashboard.plots.averaged import alpha_rule, tail_axis
-from limitlab_dashboard.plots.axes import Axis, round_up
+from limitlab_dashboard.plots.axes import Axis
 from limitlab_dashboard.plots.figure import Figure, plot
 from limitlab_dashboard.plots.layers import Band, Line, Points, horizontal
-from limitlab_dashboard.results.lab import Lab, result
+from limitlab_dashboard.results.analysis import Analysis, result
+from limitlab_dashboard.results.quantities import two_channel_limits
+from limitlab_dashboard.rounding import round_up
 from limitlab_dashboard.text import number
 
-# Each channel's signal at μ = 1.
-_SIGNALS = {1: 1.0, 2: 2.0}
-
 
 @result
-def two_channel_limits(lab: Lab) -> tuple[HybridCLs, Bayesian]:
-    """Both limits on μ."""
-    model = ll.Model(
-        [
-            ll.channel(f"channel {i}", lab[f"n_{i}"], {"signal": s}, {"background": lab[f"b_{i}"]})
-            for i, s in _SIGNALS.items()
-        ]
-    )
-    return ll.hybrid_cls(model, lab["cl"]), ll.bayesian(model, lab["cl"])
-
-
-@result
-def _tails(lab: Lab) -> tuple[Axis, Array, Array, Array]:
-    hybrid, bayes = two_channel_limits(lab)
+def _tails(analysis: Analysis) -> tuple[Axis, Array, Array, Array]:
+    hybrid, bayes = two_channel_limits(analysis)
     x = Axis("signal strength $μ$", 0, round_up(1.15 * max(hybrid.observed, bayes.observed)))
     mu = np.union1d(np.linspace(0, x.high, 60), [hybrid.observed])
     return x, mu, hybrid.cls(mu), bayes.tail(mu)
@@ -43,11 +27,11 @@ def _tails(lab: Lab) -> tuple[Axis, Array, Array, Array]:
     help=r"CLs ranks outcomes by $Σ\,n_c\ln(1 + μs_c/b_c)$ and adds up those that rank no higher "
     "than the one seen. The posterior uses the outcome seen and no other.",
 )
-def two_channel_tails(lab: Lab) -> Figure:
-    (x, mu, cls, tail), (hybrid, bayes) = _tails(lab), two_channel_limits(lab)
-    alpha = [1 - lab["cl"]]
+def two_channel_tails(analysis: Analysis) -> Figure:
+    (x, mu, cls, tail), (hybrid, bayes) = _tails(analysis), two_channel_limits(analysis)
+    alpha = [1 - analysis["cl"]]
     layers = [
-        *alpha_rule(lab, x),
+        *alpha_rule(analysis, x),
         Line(mu, tail, colour="bayes", style="dashed", size=6, alpha=0.8, label="posterior's tail"),
         Line(mu, cls, colour="cls", size=2, label="hybrid CLs"),
         Points(
@@ -55,7 +39,7 @@ def two_channel_tails(lab: Lab) -> Figure:
         ),
         Points([hybrid.observed], alpha, colour="cls", size=9, name="hybrid limit"),
     ]
-    return Figure(x, tail_axis(lab, "tail probability"), layers)
+    return Figure(x, tail_axis(analysis, "tail probability"), layers)
 
 
 @plot(
@@ -64,8 +48,8 @@ def two_channel_tails(lab: Lab) -> Figure:
     help="It vanishes when both channels have the same ratio of signal to background. Otherwise "
     "it jumps wherever another outcome changes places with the one seen.",
 )
-def two_channel_difference(lab: Lab) -> Figure:
-    x, mu, cls, tail = _tails(lab)
+def two_channel_difference(analysis: Analysis) -> Figure:
+    x, mu, cls, tail = _tails(analysis)
     gap = tail - cls
     largest = float(np.abs(gap).max())
     top = round_up(max(1.05 * largest, 0.03))

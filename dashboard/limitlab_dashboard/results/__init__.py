@@ -1,1 +1,1 @@
-"""What the core computes from the state, each thing when first needed."""
+"""What is computed for a visitor. None of this imports Panel, Bokeh or HoloViews."""

@@ -1,9 +1,9 @@
 """What repeating the experiment gives: distributions of the statistics, and exact tests.
 
-Sums over small counts are made within the frame. Toys and long sums come after it.
+Sums over small counts are made on the spot. Toys and long sums are left to the workers.
 """
 
-from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,58 +13,64 @@ from limitlab.arrays import Array
 from limitlab.frequentist.choose import stand_in
 from limitlab.frequentist.interface import STATISTICS, Statistic
 from limitlab.marginal.interface import Estimate
-from limitlab.methods.sampling import Distribution, Sampling
-from limitlab.methods.significance import Significance
-from limitlab_dashboard.plots.axes import round_up
-from limitlab_dashboard.results.experiment import bayesian, model, profile
-from limitlab_dashboard.results.jobs import Stage
-from limitlab_dashboard.results.lab import Lab, result, slow
+from limitlab.methods.sampling import Distribution
+from limitlab_dashboard.results.analysis import Analysis, answer, result
+from limitlab_dashboard.results.limits import bayesian, model, profile
+from limitlab_dashboard.rounding import round_up
+from limitlab_dashboard.state.experiment import MAX_TOYS
 
 BINS = 30
-# Sums over a count up to this size fit in a frame.
+# Sums over a count up to this size take a few milliseconds.
 QUICK_COUNT = 300
 # The totals that successive throws reach.
-THROWS = (10, 100, 1000, 10_000, 100_000)
-_BATCH = 3000
+THROWS = (10, 100, 1000, 10_000, MAX_TOYS)
+# The dots are redrawn at these. Each batch has its own seed, so a throw adds to the last.
+_TOTALS = sorted({0, *THROWS, *range(THROWS[2], MAX_TOYS, 3000)})
 
 # A statistic, and whether there is a signal.
 Case = tuple[Statistic, bool]
 CASES = [(statistic, signal) for statistic in STATISTICS for signal in (False, True)]
+# The upper end of each statistic's histogram, in the order of `STATISTICS`.
+Tops = tuple[float, ...]
 
 
-@result
-def quick_model(lab: Lab) -> ll.Model | None:
-    """The experiment as counts alone, if sums over them fit in a frame."""
-    return stand_in(model(lab), QUICK_COUNT)
+def quick_model(analysis: Analysis) -> ll.Model | None:
+    """The experiment as counts alone, if sums over them are quick."""
+    return analysis.now(stand_in, model(analysis), QUICK_COUNT)
 
 
-@result
-def sampling(lab: Lab) -> Sampling:
-    """Repeated experiments, with the signal under test and without."""
-    return ll.sampling(model(lab), lab["s"])
+def _is_quick(analysis: Analysis) -> bool:
+    return quick_model(analysis) == model(analysis)
 
 
-def _each(source: Sampling) -> dict[Case, Distribution]:
+def _distributions(given: ll.Model, s: float) -> dict[Case, Distribution]:
+    source = ll.sampling(given, s)
     return {case: source.distribution(case[0], signal=case[1]) for case in CASES}
 
 
-@result
-def distributions(lab: Lab) -> dict[Case, Distribution]:
+def distributions(analysis: Analysis) -> dict[Case, Distribution]:
     """Every distribution. Only observed values and asymptotic forms are quick to read."""
-    return _each(sampling(lab))
+    return analysis.now(_distributions, model(analysis), analysis["s"])
 
 
 @result
-def edges(lab: Lab) -> dict[Statistic, Array]:
-    """Bins for each statistic that hold both distributions and the observed value."""
-    found, values, bins = distributions(lab), np.geomspace(9, 1e15, 400), {}
+def _tops(analysis: Analysis) -> Tops:
+    found, values, tops = distributions(analysis), np.geomspace(9, 1e15, 400), []
     for statistic in STATISTICS:
         pair = [found[statistic, signal] for signal in (False, True)]
         ends = [values[(each.asymptotic_tail(values) < 0.01).argmax()] for each in pair]
         seen = 1.1 * pair[0].observed
-        top = round_up(max(*ends, seen if seen < np.inf else 0), (1.5, 3, 6, 9, 15))
-        bins[statistic] = np.linspace(0, top, BINS + 1)
-    return bins
+        tops.append(round_up(max(*ends, seen if seen < np.inf else 0), (1.5, 3, 6, 9, 15)))
+    return tuple(tops)
+
+
+def _edges(tops: Tops, statistic: Statistic) -> Array:
+    return np.linspace(0, tops[STATISTICS.index(statistic)], BINS + 1)
+
+
+def edges(analysis: Analysis, statistic: Statistic) -> Array:
+    """Bins that hold both distributions of a statistic, and its observed value."""
+    return _edges(_tops(analysis), statistic)
 
 
 class Histograms(NamedTuple):
@@ -75,19 +81,22 @@ class Histograms(NamedTuple):
     computed_by: str = ""
 
 
-def _heights(found: dict[Case, Distribution], bins: dict[Statistic, Array]) -> dict[Case, Array]:
-    return {case: -np.diff(each.tail(bins[case[0]])) for case, each in found.items()}
-
-
-@slow
-def histograms(lab: Lab) -> Iterator[Stage[Histograms]]:
-    """The true distributions. Until toys are in, they are those of the counts alone."""
-    source, found, bins, quick = sampling(lab), distributions(lab), edges(lab), quick_model(lab)
-    if quick is None or quick != source.model:
-        coarse = _heights(_each(ll.sampling(quick, source.mu)), bins) if quick else {}
-        yield Stage(Histograms(coarse, {}), 0.3)
+def _histograms(given: ll.Model, s: float, tops: Tops) -> Histograms:
+    found = _distributions(given, s)
     p_values = {case: Estimate(each.p_value, each.error) for case, each in found.items()}
-    yield Stage(Histograms(_heights(found, bins), p_values, source.computed_by), 1.0)
+    heights = {case: -np.diff(each.tail(_edges(tops, case[0]))) for case, each in found.items()}
+    return Histograms(heights, p_values, ll.sampling(given, s).computed_by)
+
+
+@result
+def histograms(analysis: Analysis) -> Histograms:
+    """The true distributions. Until toys are in, they are those of the counts alone."""
+    where, quick = (analysis["s"], _tops(analysis)), quick_model(analysis)
+    if _is_quick(analysis):
+        return analysis.now(_histograms, quick, *where)
+    if found := analysis.when_ready(_histograms, model(analysis), *where):
+        return found
+    return Histograms(analysis.now(_histograms, quick, *where).heights if quick else {}, {})
 
 
 class Thrown(NamedTuple):
@@ -97,74 +106,66 @@ class Thrown(NamedTuple):
     counts: dict[Case, Array]
 
 
-@result
-def _kept(lab: Lab) -> dict[int, Thrown]:
-    """The totals reached so far in this experiment, so that a throw adds to the last."""
-    return {0: Thrown(0, {case: np.zeros(len(edges(lab)[case[0]]) - 1) for case in CASES})}
-
-
-@slow
-def thrown(lab: Lab) -> Iterator[Stage[Thrown]]:
-    """Plain toys, in batches with fixed seeds."""
-    wanted, kept, found, bins = round(lab["toys"]), _kept(lab), distributions(lab), edges(lab)
-    marks = sorted({0, *THROWS, *range(THROWS[2], THROWS[-1], _BATCH)})
-    now = kept[max(mark for mark in marks if mark <= wanted and mark in kept)]
-    yield Stage(now, now.toys / wanted if wanted else 1.0)
-    for total in [*(mark for mark in marks if now.toys < mark < wanted), wanted]:
-        counts = {}
-        for case, each in found.items():
-            toys = each.throw(total - now.toys, seed=2 * now.toys + case[1])
-            # A value on a bin's edge belongs above it, however it was rounded.
-            counts[case] = now.counts[case] + np.histogram(toys * (1 + 1e-9), bins[case[0]])[0]
-        now = kept[total] = Thrown(total, counts)
-        yield Stage(now, total / wanted)
-
-
-def _one_by_one(tasks: dict[str, Callable[[], Any]], at_once: int = 0) -> Iterator[Stage[Any]]:
-    """The answers so far by name, or why there is none. The first `at_once` come in the frame."""
-    answers: dict[str, Any] = {}
-    for done, (name, task) in enumerate(tasks.items()):
-        if done >= at_once:
-            yield Stage(dict(answers), done / len(tasks))
-        try:
-            answers[name] = task()
-        except ll.NoAnswerError as error:
-            answers[name] = error
-    yield Stage(answers, 1.0)
+def _throw(given: ll.Model, s: float, tops: Tops, before: int, total: int) -> dict[Case, Array]:
+    counts = {}
+    for case, each in _distributions(given, s).items():
+        toys = each.throw(total - before, seed=2 * before + case[1])
+        # A value on a bin's edge belongs above it, however it was rounded.
+        counts[case] = np.histogram(toys * (1 + 1e-9), _edges(tops, case[0]))[0]
+    return counts
 
 
 @result
-def _is_quick(lab: Lab) -> bool:
-    return quick_model(lab) == model(lab)
+def thrown(analysis: Analysis) -> Thrown:
+    """Plain toys, as far as they have been thrown."""
+    wanted = round(analysis["toys"])
+    given = model(analysis), analysis["s"], _tops(analysis)
+    found = Thrown(0, {case: np.zeros(BINS) for case in CASES})
+    for before, total in pairwise([*(x for x in _TOTALS if x < wanted), wanted]):
+        if not (batch := analysis.when_ready(_throw, *given, before, total)):
+            break
+        found = Thrown(total, {case: found.counts[case] + batch[case] for case in CASES})
+    return found
 
 
-@slow
-def significances(lab: Lab) -> Iterator[Stage[dict[str, Significance | ll.NoAnswerError]]]:
-    """The significance by each method."""
-    given = model(lab)
-    tasks: dict[str, Callable[[], Significance]] = {
-        "asymptotic": lambda: ll.significance(given),
-        "hybrid": lambda: ll.significance(given, "hybrid"),
-        "frequentist": lambda: ll.significance(given, "frequentist"),
-    }
+class Excess(NamedTuple):
+    """A significance with its numerical error, and its p-value."""
+
+    z: float
+    error: float
+    p_value: float
+
+
+def _excess(given: ll.Model, method: Any) -> Excess:
+    found = ll.significance(given, method)
+    return Excess(found.z, found.error, found.p_value)
+
+
+def excess(analysis: Analysis, method: str) -> Excess:
+    """The significance by one method."""
     # The hybrid tail of a large count, far beyond the background, can take seconds.
-    return _one_by_one(tasks, 3 if _is_quick(lab) else 1 + (lab["n"] <= QUICK_COUNT))
+    quick = method == "asymptotic" or (method == "hybrid" and analysis["n"] <= QUICK_COUNT)
+    return analysis.compute(_excess, model(analysis), method, quick=quick or _is_quick(analysis))
 
 
-@slow
-def exact_cls(lab: Lab) -> Iterator[Stage[dict[str, Estimate | ll.NoAnswerError]]]:
-    """Frequentist CLs at the signal under test, under the name "cls"."""
-    method, s = ll.frequentist_cls(model(lab)), lab["s"]
-    return _one_by_one(
-        {"cls": lambda: Estimate(method.cls(s), method.cls_error(s))}, _is_quick(lab)
-    )
+def _exact_cls(given: ll.Model, s: float) -> Estimate:
+    method = ll.frequentist_cls(given)
+    return Estimate(method.cls(s), method.cls_error(s))
 
 
-@slow
-def exact_limit(lab: Lab) -> Iterator[Stage[dict[str, Estimate | ll.NoAnswerError]]]:
-    """The frequentist CLs limit, under the name "limit"."""
-    method = ll.frequentist_cls(model(lab), lab["cl"])
-    return _one_by_one({"limit": lambda: Estimate(method.observed, method.error)})
+def exact_cls(analysis: Analysis) -> Estimate:
+    """Frequentist CLs at the signal under test."""
+    return analysis.compute(_exact_cls, model(analysis), analysis["s"], quick=_is_quick(analysis))
+
+
+def _exact_limit(given: ll.Model, cl: float) -> Estimate:
+    method = ll.frequentist_cls(given, cl)
+    return Estimate(method.observed, method.error)
+
+
+def exact_limit(analysis: Analysis) -> Estimate:
+    """The frequentist CLs limit."""
+    return analysis.later(_exact_limit, model(analysis), analysis["cl"])
 
 
 class Interval(NamedTuple):
@@ -175,13 +176,19 @@ class Interval(NamedTuple):
     error: float = 0.0
 
 
-@slow
-def intervals(lab: Lab) -> Iterator[Stage[dict[str, Interval | ll.NoAnswerError]]]:
-    """The two-sided intervals, by the name of their method."""
-    unified = ll.feldman_cousins(model(lab), lab["cl"])
-    tasks: dict[str, Callable[[], Interval]] = {
-        "likelihood_interval": lambda: Interval(*profile(lab).interval(lab["cl"])),
-        "credible_interval": lambda: Interval(*bayesian(lab).interval),
-        "feldman_cousins": lambda: Interval(unified.lower, unified.upper, unified.error),
+def _unified(given: ll.Model, cl: float) -> Interval:
+    found = ll.feldman_cousins(given, cl)
+    return Interval(found.lower, found.upper, found.error)
+
+
+@result
+def intervals(analysis: Analysis) -> dict[str, Interval | ll.LimitLabError | None]:
+    """Each method's two-sided interval, or why it has none, or None while it is awaited."""
+    cl = analysis["cl"]
+    return {
+        "feldman_cousins": answer(analysis.later, _unified, model(analysis), cl),
+        "credible_interval": answer(lambda: Interval(*bayesian(analysis).interval)),
+        "likelihood_interval": answer(
+            lambda: Interval(*analysis.now(profile(analysis).interval, cl))
+        ),
     }
-    return _one_by_one(tasks, 2)

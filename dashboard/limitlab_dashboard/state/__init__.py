@@ -1,1 +1,1 @@
-"""What a visitor has chosen: the table of fields, and the address that holds their values."""
+"""What a visitor has chosen, as parameters, and the address that holds their values."""

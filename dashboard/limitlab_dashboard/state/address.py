@@ -1,50 +1,41 @@
 """The state as the query of an address, and back."""
 
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from functools import cache
+from typing import Any
 from urllib.parse import parse_qsl, urlencode
+
+import param
 
 from limitlab import InputError
 from limitlab.plain_text import printable
-from limitlab_dashboard.lessons.place import place_of
-from limitlab_dashboard.lessons.setting import free, held, opening
-from limitlab_dashboard.state.fields import Values
-from limitlab_dashboard.state.table import DEFAULTS, FIELDS
+from limitlab_dashboard.state.parameters import Values, read, write
+from limitlab_dashboard.text import sentence
 
 
-class Refusal(NamedTuple):
-    """Why a field kept its value. `typed` is what stays in its box, to be corrected."""
+@cache
+def linked(state: type[param.Parameterized]) -> dict[str, param.Parameter[Any]]:
+    """The parameters that an address holds."""
+    parameters = state.param.objects().items()
+    return {k: p for k, p in parameters if k != "name" and (p.precedence or 0) >= 0}
 
-    message: str
-    typed: str | None = None
 
-
-def read_address(query: str) -> tuple[dict[str, Any], dict[str, Refusal]]:
-    """The good values in a query, and a refusal for each bad one. Other names are not ours."""
+def read_address(
+    state: type[param.Parameterized], query: str
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """The good values in a query, and why each bad one was refused. Other names are not ours."""
     values, refusals = {}, {}
     for name, text in parse_qsl(query.removeprefix("?"), keep_blank_values=True):
-        if name in FIELDS and FIELDS[name].shared:
+        if name in linked(state):
             try:
-                values[name] = FIELDS[name].read(text)
+                values[name] = read(linked(state)[name], text)
             except InputError as error:
                 given = f"{name}={printable(text[:24])}"
-                refusals[name] = Refusal(f"The link's {given} was not used. {error}")
+                refusals[name] = f"The link's {given} was not used. {sentence(str(error))}"
     return values, refusals
 
 
-def write_address(values: Values) -> str:
-    """The query that reopens this state: all the side bar shows, and whatever else was changed.
-
-    A lesson's step brings its own experiment, so there it is only what the student changed.
-    """
-    if place := place_of(values):
-        imposed = {name: x for name, x in held(values).items() if name not in free(place)}
-        implied, always = {**DEFAULTS, **opening(place), **imposed}, {"lesson", "step"}
-    else:
-        implied, always = {**DEFAULTS}, {name for name in FIELDS if FIELDS[name].heading(values)}
-    return "?" + urlencode(
-        {
-            name: field.write(values[name])
-            for name, field in FIELDS.items()
-            if field.shared and (name in always or name == "view" or values[name] != implied[name])
-        }
-    )
+def write_address(values: Values, implied: Values, always: Collection[str] = ()) -> str:
+    """The query for the values that are `always` given, or differ from the `implied` ones."""
+    given = (name for name in implied if name in always or values[name] != implied[name])
+    return "?" + urlencode({name: write(values[name]) for name in given})

@@ -1,18 +1,20 @@
-"""The Model view's model, and how an address holds it."""
+"""A general model with its title, and how an address holds it."""
 
 import base64
 import hashlib
+import pickle
 import re
 import zlib
-from dataclasses import dataclass
-from functools import cache
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import cache, lru_cache
+from typing import Any
 
 import limitlab as ll
+from limitlab import impacts
+from limitlab.caching import cached_property
 from limitlab.formats.files import MAX_BYTES
-from limitlab.model.model import MAX_NUISANCES
 from limitlab_dashboard.assets import asset
-from limitlab_dashboard.state.fields import Field
 
 EXAMPLES = {
     "mass-peak": "A peak in five mass bins",
@@ -23,9 +25,9 @@ EXAMPLES = {
 }
 # Proxies commonly refuse an address above 8 kB. A link is read on the event loop, so the model
 # that it unpacks to is bounded too.
-MAX_LINK, MAX_LINKED_TEXT = 4000, 50_000
+MAX_LINK, MAX_LINKED_TEXT, MAX_LINKED_EFFECTS = 4000, 50_000, 20_000
+MAX_TITLE = 80
 _PACKED, _KEPT = "z.", "tab."
-_MAX_TITLE = 80
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,19 +49,19 @@ class Document:
     @classmethod
     def of(cls, model: ll.Model, title: str) -> "Document":
         """This takes seconds for the largest models."""
-        title = " ".join(title.encode(errors="replace").decode().split())[:_MAX_TITLE]
+        title = " ".join(title.encode(errors="replace").decode().split())[:MAX_TITLE]
         try:
             toml = ll.dumps(model)
         except ll.InputError:
-            return cls(model, title, _KEPT + "none")
+            return cls(model, title, _key(pickle.dumps((title, model))))
         text = f"{title}\n{toml}".encode()
         packed = base64.urlsafe_b64encode(zlib.compress(text)).decode().rstrip("=")
-        if len(packed) <= MAX_LINK and len(text) <= MAX_LINKED_TEXT and len(model.links) < 20_000:
-            return cls(model, title, _PACKED + packed, toml, packed)
-        return cls(model, title, _KEPT + hashlib.sha256(text).hexdigest()[:16], toml, packed)
+        short = len(packed) <= MAX_LINK and len(text) <= MAX_LINKED_TEXT
+        fits = short and len(model.links) < MAX_LINKED_EFFECTS
+        return cls(model, title, _PACKED + packed if fits else _key(text), toml, packed)
 
     @classmethod
-    def unpack(cls, packed: str, most: int = MAX_BYTES + 4 * _MAX_TITLE + 1) -> "Document":
+    def unpack(cls, packed: str, most: int = MAX_BYTES + 4 * MAX_TITLE + 1) -> "Document":
         """The document whose `packed` text this is."""
         stream = zlib.decompressobj()
         try:
@@ -67,14 +69,57 @@ class Document:
         except (ValueError, zlib.error):
             text = b""
         if not stream.eof or not text:
-            raise ll.InputError("It is cut short or damaged.")
+            raise ll.InputError("it is cut short or damaged")
         title, _, toml = text.partition(b"\n")
         return cls.of(ll.loads(toml), title.decode(errors="replace"))
+
+    @classmethod
+    def at(cls, address: str) -> "Document":
+        """The document that has this address."""
+        if address.startswith(_PACKED):
+            return cls.unpack(address.removeprefix(_PACKED), MAX_LINKED_TEXT)
+        if re.fullmatch(rf"{re.escape(_KEPT)}\w{{1,16}}", address):
+            return cls(None, "A large model", address)
+        if (name := address.strip().lower()) not in EXAMPLES:
+            raise ll.InputError(f"must be one of {', '.join(EXAMPLES)}")
+        return example(name)
 
     @property
     def linked(self) -> bool:
         """Whether the address alone reopens it."""
         return not self.address.startswith(_KEPT)
+
+    @cached_property
+    def large(self) -> bool:
+        """Whether one step of work on it may take seconds. The sizes were found by trial."""
+        model = self.model
+        return model is not None and (
+            len(model.nuisances) > 120 or len(model.columns) > 500 or len(model.links) > 3000
+        )
+
+    def names(self, positions: frozenset[int]) -> list[str]:
+        """The names of the nuisances at these positions."""
+        nuisances = self.model.nuisances if self.model else ()
+        return [nuisance.name for i, nuisance in enumerate(nuisances) if i in positions]
+
+    @cached_property
+    def _pickled(self) -> bytes:
+        return pickle.dumps([getattr(self, field.name) for field in fields(self)])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Many tasks take the same document, so it is pickled once, and read once by a worker."""
+        return _unpickled, (self._pickled,)
+
+
+@lru_cache(maxsize=1)
+def _unpickled(pickled: bytes) -> Document:
+    document = Document(*pickle.loads(pickled))
+    vars(document).update(_pickled=pickled)
+    return document
+
+
+def _key(content: bytes) -> str:
+    return _KEPT + hashlib.sha256(content).hexdigest()[:16]
 
 
 @cache
@@ -84,49 +129,11 @@ def example(name: str) -> Document:
     return Document(ll.loads(toml), EXAMPLES[name], name, toml)
 
 
-class Mistake(NamedTuple):
-    """Why a change was not made. `where` is a table or "source", and `typed` stays in its cells."""
+def switches(model: ll.Model, held: Mapping[str, float]) -> tuple[ll.Model, frozenset[int]]:
+    """A file's model and its held nuisances, as a model and the positions that are switched off.
 
-    where: str
-    row: int | None = None
-    column: int | None = None
-    typed: tuple[str, ...] = ()
-    message: str = ""
-
-
-@dataclass(frozen=True, eq=False)
-class ModelField(Field):
-    """Holds a `Document`."""
-
-    def read(self, text: str) -> Document:
-        if text.startswith(_PACKED):
-            return Document.unpack(text.removeprefix(_PACKED), MAX_LINKED_TEXT)
-        if re.fullmatch(rf"{re.escape(_KEPT)}\w{{1,16}}", text):
-            return Document(None, "A large model", text)
-        if (name := text.strip().lower()) not in EXAMPLES:
-            raise ll.InputError(f"Must be one of {', '.join(EXAMPLES)}.")
-        return example(name)
-
-    def write(self, value: Document) -> str:
-        return value.address
-
-
-@dataclass(frozen=True, eq=False)
-class Positions(Field):
-    """Holds a set of positions in a list. The address counts them from 1, as in ``2.5.6``."""
-
-    def read(self, text: str) -> frozenset[int]:
-        if not re.fullmatch(rf"([1-9][0-9]{{0,3}}(\.|$)){{0,{MAX_NUISANCES}}}", text):
-            raise ll.InputError("Must be positions in the list, such as 2.5.6.")
-        return frozenset(int(word) - 1 for word in text.split(".") if word)
-
-    def write(self, value: frozenset[int]) -> str:
-        return ".".join(str(position + 1) for position in sorted(value))
-
-
-@dataclass(frozen=True, eq=False)
-class Words(Field):
-    """Holds a short text as it was typed."""
-
-    def read(self, text: str) -> str:
-        return text.strip()[:200]
+    A switch holds a nuisance where its constraint peaks. One held elsewhere is folded in.
+    """
+    peaks = impacts.peaks(model, held)
+    model = impacts.hold(model, {name: x for name, x in held.items() if x != peaks[name]})
+    return model, frozenset(i for i, k in enumerate(model.nuisances) if k.name in held)

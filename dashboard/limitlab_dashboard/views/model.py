@@ -1,160 +1,75 @@
 """Model: any number of channels, processes and nuisances, from a file or from its tables."""
 
 import math
+from functools import cache
 
-from limitlab import LimitLabError
 from limitlab.formats.files import MAX_BYTES
-from limitlab.formats.tables import TABLES
 from limitlab_dashboard.assets import render
-from limitlab_dashboard.plots import general
-from limitlab_dashboard.results.general import Analysis, analysis, ranking, whole_model
-from limitlab_dashboard.results.lab import Lab, Pending
-from limitlab_dashboard.state.document import EXAMPLES
-from limitlab_dashboard.text import literal, number, rich, sentence
-from limitlab_dashboard.views.summary import BARS, bars, gap
-from limitlab_dashboard.views.view import View
-
-_PAGE, _MOST_LISTED = 50, 150
-_HINTS = {
-    "counts": "A new channel starts with the last one's yields.",
-    "yields": "Rates are in events, before any nuisance's factor.",
-    "nuisances": "Say what a nuisance does under Effects.",
-    "effects": "A size of 1.1 is +10% at one sigma; 0.9/1.2 is down/up.",
-    "correlations": "Between nuisances with normal constraints.",
-}
+from limitlab_dashboard.components.layout import Layout, Text
+from limitlab_dashboard.components.widgets import widget
+from limitlab_dashboard.results.analysis import Analysis, answer
+from limitlab_dashboard.results.general import RANK_ALL, ranking
+from limitlab_dashboard.results.limits import best_fit, outcomes, unit_events
+from limitlab_dashboard.state.document import EXAMPLES, MAX_TITLE
+from limitlab_dashboard.text import number
+from limitlab_dashboard.views import summary
+from limitlab_dashboard.views.editor import Editor
+from limitlab_dashboard.views.rows import plots, row, rows
+from limitlab_dashboard.views.tables import Tables
+from limitlab_dashboard.views.visit import Visit
 
 
 def _counted(count: int, one: str, several: str = "") -> str:
     return f"**{count:,}** {one if count == 1 else several or one + 's'}"
 
 
-def model_source(lab: Lab) -> str:
-    """The model in a sentence, and the ways to open and save one."""
-    document, mistake, size = lab["model"], lab["model_mistake"], ""
-    if model := document.model:
-        channels = _counted(len(model.channels), "channel")
-        processes = _counted(len({p.name for _, p in model.columns}), "process", "processes")
-        size = f"{channels}, {processes}, {_counted(len(model.nuisances), 'nuisance')}"
-    return render(
-        "model-source.html",
-        document=document,
-        size=size,
-        examples=EXAMPLES,
-        task=lab["model_task"],
-        undo=lab["model_undo"],
-        mistake=mistake.message if mistake and mistake.where == "source" else "",
-        most=MAX_BYTES,
-    )
+class Source(Layout):
+    """The side bar's top: the model in a sentence, and the ways to open and save one."""
+
+    def __init__(self, editor: Editor) -> None:
+        super().__init__("", "source")
+        self._editor = editor
+
+    def arrange(self, analysis: Analysis) -> None:
+        document, editor, size = analysis["model"], self._editor, ""
+        if model := document.model:
+            channels = _counted(len(model.channels), "channel")
+            processes = _counted(len({p.name for _, p in model.columns}), "process", "processes")
+            size = f"{channels}, {processes}, {_counted(len(model.nuisances), 'nuisance')}"
+        self.fill(
+            "model-source.html",
+            document=document,
+            size=size,
+            examples=EXAMPLES,
+            task=analysis["model_task"],
+            undo=bool(editor.earlier or editor.waiting),
+            redo=bool(editor.later),
+            problem=editor.problem,
+            most=MAX_BYTES,
+            longest=MAX_TITLE,
+        )
 
 
-def _known(lab: Lab) -> Analysis | None:
-    try:
-        return analysis(lab)
-    except Pending:
-        return None
-
-
-def model_limits(lab: Lab) -> str:
-    """The three limits on one axis, in events and as μ."""
-    try:
-        known = _known(lab)
-    except LimitLabError:
-        return bars(lab, {}, 0)
-    if known is None or not known.get("yields"):
-        return bars(lab, {}, 0, waiting=[name for name, *_ in BARS])
-    signal = float(known["yields"][0].sum())
-    return bars(
-        lab,
-        {name: signal * mu for name, mu in known.limits.items()} if signal else {},
-        signal,
-        waiting=[name for name, *_ in BARS if name not in known.found],
-        errors={name: known[name].error / mu for name, mu in known.limits.items()},
-    )
-
-
-def _bayesian_clause(known: Analysis) -> str:
-    hybrid, bayes, causes = known["hybrid_cls"], known["bayesian"], known["causes"]
-    weighted = causes.uncertain_signal and bayes.flat_in == "mu"
-    summed = "CLs reduces channels of unequal $s/b$ to one sum"
-    summed += ", and so learns less of the nuisances" * bool(known.model.nuisances)
-    reasons = [
-        *[summed] * causes.unequal_purity,
-        *["hybrid CLs learns nothing from a channel without signal"] * causes.control_channels,
-        *["Bayes weights the uncertain signal by $1/s$"] * weighted,
-    ]
-    if not reasons:
-        one = len(known.model.channels) == 1
-        channels = "there is one channel" if one else "the channels share one $s/b$"
-        signal = "prior is flat in the yield" if causes.uncertain_signal else "signal is certain"
-        return f"Hybrid CLs and Bayes **agree**, as they must: {channels} and the {signal}."
-    why = "; ".join(reasons)
-    if abs(bayes.observed - hybrid.observed) < 3 * math.hypot(bayes.error, hybrid.error):
-        return f"Hybrid CLs and Bayes **agree within their errors**, but need not: {why}."
-    return f"The Bayesian limit is **{gap(bayes.observed / hybrid.observed)}**: {why}."
-
-
-def _asymptotic_clause(known: Analysis, other: str) -> str:
-    ratio = known.limits["asymptotic_cls"] / known.limits[other]
-    than = "the hybrid one" if other == "hybrid_cls" else "the Bayesian one"
-    if abs(ratio - 1) < 0.01:
-        return f"The asymptotic limit is within 1% of {than}."
-    model, (signal, background) = known.model, known["yields"]
-    best = model.channels[(signal**2 / (signal + background + 1e-30)).argmax()].n
-    few = best < 10 and sum(c.n for c, s in zip(model.channels, signal, strict=True) if s) < 100
-    where = "$n$ is" if len(signal) == 1 else "the best channel saw"
-    causes = [f"assumes many events ({where} {number(best)})"] * few
-    causes += ["fits the nuisances instead of averaging"] * bool(model.nuisances)
-    cause = "it " + (" and ".join(causes) or "is an approximation for many events")
-    versus = "" if other == "hybrid_cls" else " than Bayes"
-    return f"The asymptotic limit is **{gap(ratio)}**{versus}: {cause}."
-
-
-def model_explanation(lab: Lab) -> str:
-    """Why the limits agree or differ, or why one is missing."""
-    known = _known(lab)
-    if known is None or "bayesian" not in known.found:
-        return rich("Finding the limits…")
-    found, sentences = known.limits, []
-    if {"hybrid_cls", "bayesian"} <= found.keys():
-        sentences.append(_bayesian_clause(known))
-    others = [name for name in ("hybrid_cls", "bayesian") if name in found]
-    if "asymptotic_cls" in found and others:
-        sentences.append(_asymptotic_clause(known, others[0]))
-    for name, label, *_ in BARS:
-        if name not in found:
-            reason = str(known.found[name])
-            brief = reason if len(found) == 2 else reason.split(". ")[0]
-            said = literal(sentence(brief))
-            named = said.startswith(label)
-            sentences.append(f"**{label}**{said[len(label) :] if named else f': {said}'}")
-    return rich(" ".join(sentences))
-
-
-def model_values(lab: Lab) -> str:
+def model_values(analysis: Analysis) -> str:
     """The best fit, and how events and μ are related."""
-    try:
-        known = analysis(lab)
-        events, mu_hat = number(known["yields"][0].sum(), 4), known["fit"].mu_hat
-    except (Pending, LimitLabError):
+    events, fit = answer(unit_events, analysis), answer(best_fit, analysis)
+    if not (isinstance(events, float) and isinstance(fit, tuple)):
         return ""
-    return render("model-values.html", events=events, mu_hat=mu_hat)
+    return render("model-values.html", events=number(events, 4), mu_hat=fit[0])
 
 
-def model_ranking(lab: Lab) -> str:
+def model_ranking(analysis: Analysis) -> str:
     """The nuisances by their effect on the limit, each with its switch."""
-    if lab["model"].model is None:
+    if (model := analysis["model"].model) is None:
         return ""
-    names, off, problem = [k.name for k in whole_model(lab).nuisances], lab["off"], ""
-    try:
-        changes = ranking(lab)
-    except Pending:
-        changes = {}
-    except LimitLabError:
-        changes, problem = {}, "There is no asymptotic limit to rank them by."
+    names, off = [nuisance.name for nuisance in model.nuisances], analysis["off"]
+    outcomes(analysis)  # asks for the limits first, so that the ranking waits its turn
+    changes, problem, finished = analysis.attempt(ranking)
+    changes = changes or {}
     sizes = {name: abs(change) for name, change in changes.items() if not math.isnan(change)}
     order = sorted(range(len(names)), key=lambda i: -sizes.get(names[i], -1))
     largest = max([*sizes.values(), 1e-3])
-    rows = [
+    listed = [
         {
             "position": i,
             "name": names[i],
@@ -162,10 +77,16 @@ def model_ranking(lab: Lab) -> str:
             "change": _percent(changes[names[i]]) if names[i] in changes else "",
             "share": round(100 * sizes.get(names[i], 0) / largest),
         }
-        for i in order[:_MOST_LISTED]
+        for i in order[:RANK_ALL]
     ]
-    off_count = sum(i < len(names) for i in off)
-    return render("model-ranking.html", rows=rows, total=len(names), off=off_count, problem=problem)
+    return render(
+        "model-ranking.html",
+        rows=listed,
+        total=len(names),
+        off=sum(i < len(names) for i in off),
+        problem="There is no asymptotic limit to rank them by." if problem else "",
+        finished=finished,
+    )
 
 
 def _percent(change: float) -> str:
@@ -174,73 +95,26 @@ def _percent(change: float) -> str:
     return f"{100 * change:+.{2 if abs(change) < 0.1 else 1}f}%".replace("-", "−")
 
 
-def model_progress(lab: Lab) -> str:
-    """How far along the ranking is."""
-    lab.get(model_ranking)
-    done = round(lab.progress(model_ranking), 2)
-    return f'<progress value="{done}" aria-label="Ranking"></progress>' if done < 1 else ""
+class Bench(Layout):
+    """The tables, and one of two plots beside them."""
+
+    def __init__(self, visit: Visit, tables: Tables) -> None:
+        super().__init__("", "bench")
+        self._parts = {"tables": tables, "choice": widget(visit, "beside")}
+        self._plot = cache(lambda name: plots(visit, f"model_{name}")[0])
+
+    def arrange(self, analysis: Analysis) -> None:
+        self.fill("bench.html", plot=self._plot(analysis["beside"]), **self._parts)
 
 
-def model_table(lab: Lab) -> str:
-    """One page of one of the model's tables, to be edited."""
-    if (model := lab["model"].model) is None:
-        return ""
-    name, mistake = lab["table"], lab["model_mistake"]
-    tables = {name: kind(model) for name, kind in TABLES.items()}
-    table = tables[name]
-    found = table.find(lab["table_filter"])
-    last = max(len(found) - 1, 0) // _PAGE
-    page = min(int(lab["table_page"]), last)
-    return render(
-        "model-table.html",
-        name=name,
-        sizes={name: len(other) for name, other in tables.items()},
-        columns=table.columns,
-        rows=[(i, table[i]) for i in found[page * _PAGE : (page + 1) * _PAGE]],
-        filter=lab["table_filter"],
-        found=len(found),
-        first=page * _PAGE + 1,
-        page=page,
-        last=last,
-        off=lab["off"],
-        hint=_HINTS[name],
-        mistake=mistake if mistake and mistake.where == name else None,
+def view(visit: Visit, tables: Tables) -> Layout:
+    return rows(
+        "model",
+        (Text(summary.limit_bars), Text(summary.explanation)),
+        row(
+            "**All the channels at once:** one signal strength $μ$ scales every signal",
+            plots(visit, "model_profile", "model_cls", "model_posterior"),
+            Text(model_values),
+        ),
+        foot=Bench(visit, tables),
     )
-
-
-def model_names(lab: Lab) -> str:
-    """What the tables' cells suggest."""
-    if (model := lab["model"].model) is None:
-        return ""
-    names = {
-        "channel": [channel.name for channel in model.channels],
-        "process": list(dict.fromkeys(p.name for _, p in model.columns))[:1000],
-        "nuisance": [nuisance.name for nuisance in model.nuisances],
-    }
-    return render("model-names.html", names=names)
-
-
-VIEW = View(
-    "Model",
-    layout=lambda lab: render("model.html", beside=lab["beside"]),
-    plots=(
-        general.model_profile,
-        general.model_cls,
-        general.model_posterior,
-        general.model_yields,
-        general.model_projection,
-    ),
-    parts=(
-        model_source,
-        model_limits,
-        model_explanation,
-        model_values,
-        model_ranking,
-        model_progress,
-        model_table,
-        model_names,
-    ),
-    controls=lambda lab: ("cl", "flat_in"),
-    intro="model_source",
-    actions=(),
-)

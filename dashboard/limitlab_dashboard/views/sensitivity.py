@@ -1,28 +1,27 @@
 """Sensitivity: what the experiment could find or exclude, before it has data."""
 
 import math
-from collections.abc import Sequence
 
 from limitlab.sensitivity import Needed
 from limitlab.sensitivity.plan import METHODS
 from limitlab.sensitivity.reach import TOO_MANY, lasting_cause
 from limitlab_dashboard.assets import render
-from limitlab_dashboard.plots import reach, reach_map
+from limitlab_dashboard.components.layout import Layout, Text
 from limitlab_dashboard.results import planned
-from limitlab_dashboard.results.experiment import has_control_region
-from limitlab_dashboard.results.lab import Lab
+from limitlab_dashboard.results.analysis import Analysis
+from limitlab_dashboard.results.limits import has_control_region
 from limitlab_dashboard.text import headline, number, rich, sentence
-from limitlab_dashboard.views.view import View
+from limitlab_dashboard.views.rows import plots, row, rows
+from limitlab_dashboard.views.summary import level
+from limitlab_dashboard.views.visit import Visit
 
-PLAN, GROWTH, MAP = "Plan", "With more data", "Map"
 
-
-def planned_experiment(lab: Lab) -> str:
+def planned_experiment(analysis: Analysis) -> str:
     """The plan in a sentence."""
-    s, b = (f"**{number(lab[name], 6)}**" for name in ("s", "b"))
+    s, b = (f"**{number(analysis[name], 6)}**" for name in ("s", "b"))
     control = ""
-    if has_control_region(lab):
-        control = f", and **{number(lab['tau'] * lab['b'])}** in the control region"
+    if has_control_region(analysis):
+        control = f", and **{number(analysis['tau'] * analysis['b'])}** in the control region"
     return rich(f"We expect {s} of signal on {b} of background{control}. What could we find?")
 
 
@@ -34,10 +33,10 @@ def _cell(needed: Needed | None) -> dict[str, str]:
     return {"text": headline(needed.value) if needed.value else "any", "kind": "", "reason": ""}
 
 
-def needs(lab: Lab) -> str:
+def needs(analysis: Analysis) -> str:
     """The signal and the exposure that each goal needs."""
-    found = planned.answers(lab)
-    rows = [
+    found = planned.answers(analysis)
+    goals = [
         {
             "name": goal if goal == "exclusion" else f"{goal}_sigma",
             "label": label,
@@ -49,19 +48,19 @@ def needs(lab: Lab) -> str:
         }
         for goal, label in zip(
             planned.GOALS,
-            (f"Exclusion at {lab['cl'] * 100:.9g}%", "Evidence, 3σ", "Discovery, 5σ"),
+            (f"Exclusion at {level(analysis)}", "Evidence, 3σ", "Discovery, 5σ"),
             strict=True,
         )
     ]
-    return render("needs.html", rows=rows)
+    return render("needs.html", rows=goals)
 
 
-def outlook(lab: Lab) -> str:
+def outlook(analysis: Analysis) -> str:
     """What more data would bring, and so the reason for any "never"."""
-    if (s := lab["s"]) < 1e-30:
+    if (s := analysis["s"]) < 1e-30:
         return rich("With **no signal**, no exposure finds or excludes anything. Raise $s$.")
-    if cause := lasting_cause(planned.plan(lab)):
-        floor, ceiling = planned.hybrid_floor(lab) / s, planned.ceiling(lab)
+    if cause := lasting_cause(planned.plan(analysis)):
+        floor, ceiling = planned.hybrid_floor(analysis) / s, planned.ceiling(analysis)
         lost = ["exclusion"] * (floor >= 1) + [f"{z}σ" for z in (3, 5) if ceiling <= z]
         listed = " and ".join(filter(None, [", ".join(lost[:-1]), *lost[-1:]]))
         verdict = (
@@ -70,50 +69,39 @@ def outlook(lab: Lab) -> str:
         top = f" and the significance at **{number(ceiling)}σ**" if ceiling < math.inf else ""
         text = (
             f"Because of {cause}, more data help only so far. The limit levels off at "
-            f"$μ$ = **{number(floor)}**{top}, so {verdict} reach."
+            f"$μ$ = **{headline(floor)}**{top}, so {verdict} reach."
         )
     else:
         text = (
             "No uncertainty on the background outlasts the exposure, so there is **no floor**: "
             "the limit and the significance go on improving."
         )
-    if math.isinf(planned.asymptotic_floor(lab)):
+    if math.isinf(planned.asymptotic_floor(analysis)):
         text += " The asymptotic formulae never exclude a normal signal this uncertain."
-    if any(needed.reason == TOO_MANY for needed in planned.answers(lab).values()):
+    if any(needed.reason == TOO_MANY for needed in planned.answers(analysis).values()):
         text += " Some would take **over 10¹² events**."
     return rich(text)
 
 
-def median_results(lab: Lab) -> str:
+def median_results(analysis: Analysis) -> str:
     """The hybrid medians of the experiment as planned."""
-    s, events = lab["s"], planned.median_limit(lab)
-    mu = number(events / s, 4) if s >= 1e-30 else "—"
-    return render("medians.html", mu=mu, z=number(planned.median_significance(lab)))
+    s, events = analysis["s"], planned.median_limit(analysis)
+    mu = headline(events / s) if s >= 1e-30 else "—"
+    return render("medians.html", mu=mu, z=number(planned.median_significance(analysis)))
 
 
-def _controls(lab: Lab) -> Sequence[str]:
-    control, ratio = has_control_region(lab), lab["map_of"] == "ratio"
-    return (
-        *("s", "b", "background", *["tau"] * control),
-        *("sigma_s", "sigma_b", "constraint"),
-        *(*["control_grows"] * control, "widths_shrink"),
-        *("cl", "flat_in" if ratio else "map_method"),
+def view(visit: Visit) -> Layout:
+    growing = "hybrid_limit", "asymptotic_limit", "significance"
+    return rows(
+        "sensitivity",
+        (Text(needs), Text(outlook, "part-explanation")),
+        row(
+            "**With more data:** exposure scales $s$ and $b$ together",
+            plots(visit, *(f"{name}_by_exposure" for name in growing)),
+            Text(median_results),
+        ),
+        row(
+            "**Other experiments:** click a plot to move there",
+            plots(visit, "significance_by_background", "sensitivity_map"),
+        ),
     )
-
-
-VIEW = View(
-    "Sensitivity",
-    layout=lambda lab: render("sensitivity.html"),
-    plots=(
-        reach.hybrid_limit_by_exposure,
-        reach.asymptotic_limit_by_exposure,
-        reach.significance_by_exposure,
-        reach.significance_by_background,
-        reach_map.sensitivity_map,
-    ),
-    parts=(planned_experiment, needs, outlook, median_results),
-    controls=_controls,
-    intro="planned_experiment",
-    actions=("reset",),
-    headings=dict.fromkeys(("s", "b", "background", "tau"), PLAN) | {"flat_in": MAP},
-)

@@ -1,0 +1,1 @@
+"""Widgets, panes and layouts, for the page and for anyone's Panel app."""

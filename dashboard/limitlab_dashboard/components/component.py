@@ -1,0 +1,113 @@
+"""The base of our Panel components: HTML that the server writes, with room for other components.
+
+Panel gives each component a shadow DOM. Ours share that of the outermost one, so that one style
+sheet holds the look, and a label can refer to its control. ``assets/web/scripts/component.js`` is
+the browser's half.
+"""
+
+import json
+from collections.abc import Iterator
+from typing import Any, ClassVar
+from urllib.parse import quote
+
+import panel as pn
+import param
+from markupsafe import Markup
+from panel.custom import JSComponent
+from panel.viewable import Children
+
+from limitlab_dashboard.assets import asset, render
+from limitlab_dashboard.components.shortcuts import Shortcuts
+from limitlab_dashboard.plots.palette import PALETTES, RAMPS
+from limitlab_dashboard.results.analysis import Analysis
+
+
+def _modules() -> dict[str, str]:
+    """Each script, and the styles, as a module that the others import as "limitlab/NAME".
+
+    They travel inside the component, so that it needs no route on any server, or in a notebook.
+    """
+    sheets = [path.read_text("utf-8") for path in sorted(asset("web/styles").glob("*.css"))]
+    styles = "".join([render("palette.css", palettes=PALETTES, ramps=RAMPS), *sheets])
+    sources = {path.stem: path.read_text("utf-8") for path in asset("web/scripts").glob("*.js")}
+    sources["styles"] = f"export default {json.dumps(styles)}"
+    return {
+        f"limitlab/{name}": "data:text/javascript," + quote(source, " =(){};,:/")
+        for name, source in sorted(sources.items())
+    }
+
+
+class Component(Shortcuts, JSComponent):
+    """Shows `html`, with ``objects[i]`` in place of the element that has ``data-slot="i"``.
+
+    What a visitor does arrives at `handle`. The browser sends one event at a time, and waits for
+    its answer, so a slow link or a busy server gets fewer of a slider's moves and no backlog.
+    """
+
+    html = param.String(doc="Trusted markup. Users' words are escaped by the templates.")
+    objects = Children()
+    nested = param.Boolean(False, doc="Whether it stands within another of our components.")
+    theme: param.Selector[str] = param.Selector(
+        objects=list(PALETTES), doc="Read only by the outermost component."
+    )
+
+    _esm = 'export {render} from "limitlab/component"'
+    _importmap: ClassVar[Any] = {"imports": _modules()}
+    _render_policy = "manual"  # the script places the children itself, and keeps the focus
+
+    def __init__(self, **params: Any) -> None:
+        super().__init__(**params)  # type: ignore[no-untyped-call]
+        self._filled: tuple[str, dict[str, Any]] | None = None
+
+    def fill(self, template: str, /, **context: Any) -> None:
+        """Show a Jinja template. Its context may hold Panel objects, also in lists and dicts."""
+        if self._filled == (template, context):
+            return
+        self._filled, objects = (template, context), list[pn.viewable.Viewable]()
+        html = str(render(template, **_with_slots(context, objects)))
+        if objects == self.objects:
+            self.html = html
+        else:
+            self.param.update(html=html, objects=objects)
+
+    def handle(self, kind: str, name: str, text: str) -> None:
+        """Take an event: "set", "slide" or "point" for a parameter, or an "action"."""
+
+    def refresh(self, analysis: Analysis) -> None:
+        """Show an analysis."""
+        for child in self.objects:
+            if isinstance(child, Component):
+                child.refresh(analysis)
+
+    def tell(self, name: str, message: Any) -> None:
+        """Send something to the scripts that listen for `name`."""
+        self._send_msg(json.dumps([name, message]))
+
+    def family(self) -> Iterator["Component"]:
+        """This component, and those of ours that stand within it."""
+        yield self
+        for child in self.objects:
+            if isinstance(child, Component):
+                yield from child.family()
+
+    def _handle_msg(self, data: str) -> None:
+        number, *event = json.loads(data)
+        with pn.io.hold():  # so that the browser gets every change, and the answer, at once
+            try:
+                self.handle(*event)
+            finally:
+                self.tell("answered", number)
+
+
+def _with_slots(value: Any, found: list[pn.viewable.Viewable]) -> Any:
+    """A template's context with a slot in place of each Panel object, which is added to `found`."""
+    if isinstance(value, pn.viewable.Viewable):
+        if isinstance(value, Component):
+            value.nested = True
+        found.append(value)
+        return Markup(f'<div data-slot="{len(found) - 1}"></div>')
+    if isinstance(value, dict):
+        return {key: _with_slots(item, found) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return [_with_slots(item, found) for item in value]
+    return value

@@ -1,1 +1,0 @@
-"""The link to the browser. Views and plots know nothing of it."""

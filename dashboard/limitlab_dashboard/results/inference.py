@@ -1,0 +1,124 @@
+"""The methods applied to one model, and the plain numbers that the page takes from them."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import limitlab as ll
+from limitlab import impacts
+from limitlab.arrays import Array
+from limitlab.caching import cached_property
+from limitlab.marginal.interface import Estimate
+from limitlab.methods.asymptotic import AsymptoticCLs
+from limitlab.methods.bayesian import Bayesian
+from limitlab.methods.hybrid import HybridCLs
+from limitlab.methods.profile import Profile
+from limitlab.model.counting import as_counting
+from limitlab_dashboard.state.document import Document
+
+
+class Description(NamedTuple):
+    """The yields in each channel at μ = 1, and what can part hybrid CLs from Bayes."""
+
+    signal: Array
+    background: Array
+    n: Array
+    has_nuisances: bool
+    causes: impacts.Causes
+
+
+class Scan(NamedTuple):
+    """The profile along μ. `t_tilde` is at the `physical` points, those with μ ≥ 0."""
+
+    mu: Array
+    t: Array
+    b_profiled: Array
+    physical: Array
+    t_tilde: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Inference:
+    """A model, or a document less its switched-off nuisances, with the options of the methods.
+
+    Its public methods return no model and no table, so they can be called in a worker.
+    """
+
+    source: ll.Model | Document
+    off: frozenset[int]
+    cl: float
+    flat_in: Any
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _in_worker, (self.source, self.off, self.cl, self.flat_in)
+
+    @cached_property
+    def model(self) -> ll.Model:
+        if isinstance(self.source, ll.Model):
+            return self.source
+        assert self.source.model
+        return impacts.without(self.source.model, self.source.names(self.off))
+
+    @cached_property
+    def hybrid_cls(self) -> HybridCLs:
+        return ll.hybrid_cls(self.model, self.cl)
+
+    @cached_property
+    def bayesian(self) -> Bayesian:
+        return ll.bayesian(self.model, self.cl, flat_in=self.flat_in)
+
+    @cached_property
+    def asymptotic_cls(self) -> AsymptoticCLs:
+        return ll.asymptotic_cls(self.model, self.cl)
+
+    @cached_property
+    def profile(self) -> Profile:
+        known = vars(self).get("asymptotic_cls")  # which has made the fits already
+        return known.profile if known else ll.profile(self.model)
+
+    def describe(self) -> Description:
+        model = self.model
+        if count := as_counting(model):  # which needs no look at the yields
+            causes = impacts.Causes(count.sigma_s > 0, False, False)
+        else:
+            causes = impacts.causes(model)
+        n = np.array([channel.n for channel in model.channels])
+        return Description(*impacts.nominal_yields(model), n, bool(model.nuisances), causes)
+
+    def limit(self, method: str) -> Estimate:
+        found = getattr(self, method)
+        return Estimate(float(found.observed), float(found.error))
+
+    def best_fit(self) -> tuple[float, float]:
+        return self.profile.mu_hat, self.profile.b_hat
+
+    def scan(self, points: tuple[float, ...]) -> Scan:
+        fit, mu = self.profile, np.array(points)
+        return Scan(mu, fit.t(mu), fit.b_profiled(mu), mu[mu >= 0], fit.t_tilde(mu[mu >= 0]))
+
+    def curve(self, method: str, limit: Estimate, name: str, points: tuple[float, ...]) -> Array:
+        """One of a method's functions of μ, such as "hybrid_cls" and "clsb".
+
+        If another worker has found the `limit`, this one does not search for it again.
+        """
+        given = self.model, self.cl, *limit
+        found = (
+            vars(self).get(method)
+            or {
+                "hybrid_cls": HybridCLs(*given),
+                "bayesian": Bayesian(*given, self.flat_in),
+                "asymptotic_cls": AsymptoticCLs(*given, self.profile),
+            }[method]
+        )
+        return np.asarray(getattr(found, name)(np.array(points)))
+
+    def clb(self) -> float:
+        return self.hybrid_cls.clb
+
+
+@lru_cache(maxsize=1)
+def _in_worker(*fields: Any) -> Inference:
+    """A worker keeps its last inference, so that the curves reuse the tables of the limits."""
+    return Inference(*fields)

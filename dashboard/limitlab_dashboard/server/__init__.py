@@ -1,0 +1,1 @@
+"""The page on a server, and the server that ``limitlab serve`` runs."""

@@ -1,0 +1,1 @@
+"""Lessons and presets. The lessons' words are data, in ``assets/lessons``."""
