@@ -50,7 +50,7 @@ def _spanning(own: Axis, others: Sequence[Axis]) -> Axis:
 
 def _stretched(layer: Layer, figure: Figure, x: Axis, y: Axis) -> Layer:
     """A rule, a shaded region or a label that reached an axis's end, moved to its new end."""
-    if not isinstance(layer, Line | Band | Labels) or np.size(layer.x) > 2:
+    if not isinstance(layer, Line | Band | Labels) or np.size(layer.x) not in (1, 2):
         return layer
     moved: dict[str, Any] = {}
     for name, old, new in ("x", figure.x, x), ("y", figure.y, y):
@@ -81,7 +81,9 @@ def _ghosts(earlier: Figure, pin: int, y: Axis) -> list[Layer]:
         )
         for layer in results
     ]
-    boldest = max(results, key=lambda layer: (layer.shown, np.size(layer.x) > 2, layer.size))
+    if not (drawn := [layer for layer in results if layer.shown and np.size(layer.x)]):
+        return ghosts
+    boldest = max(drawn, key=lambda layer: (np.size(layer.x) > 2, layer.size))
     across, up = np.asarray(boldest.x, dtype=float), np.asarray(boldest.y, dtype=float)
     # Each number has its own height, so that those of close curves stay apart.
     share = 0.15 + 0.2 * pin

@@ -75,7 +75,7 @@ def _prototype(kind: Any, names: tuple[str, ...]) -> dict[str, Any] | None:
     """The attributes of an element of this kind, if its data are no more than one of them."""
     data = {name: np.ones((2, 2)) if name == "z" else np.arange(2.0) for name in names}
     attributes = vars(_new_element(kind, data))
-    return attributes if type(attributes.get("data")) is dict else None
+    return attributes if isinstance(attributes.get("data"), dict) else None
 
 
 def _element(kind: Any, **data: Any) -> Any:

@@ -211,6 +211,13 @@ class Experiment(param.Parameterized):
     def __init__(self, **values: Any) -> None:
         super().__init__(**implied(values))  # type: ignore[no-untyped-call]
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Assigning a :class:`limitlab.Model` opens it, as giving it to the constructor does."""
+        if name == "model" and isinstance(value, ll.Model):
+            self.param.update(**opening_values(value))
+        else:
+            super().__setattr__(name, value)
+
 
 # What a caption states, if the plot depends on it.
 SETTINGS = (

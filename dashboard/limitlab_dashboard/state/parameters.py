@@ -33,6 +33,11 @@ class Quantity(param.Number[float]):
         if 0 < val < _LEAST:
             raise ValueError(f"{self.name} must be 0, or at least {_LEAST}")
 
+    def crop_to_bounds(self, val: Any) -> float:
+        """The nearest allowed value."""
+        cropped = float(super().crop_to_bounds(val))
+        return 0.0 if cropped < _LEAST else cropped
+
 
 def look(parameter: param.Parameter[Any], key: str, default: Any = None) -> Any:
     """One key of a parameter's metadata."""

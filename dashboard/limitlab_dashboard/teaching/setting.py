@@ -38,5 +38,6 @@ def held(values: Values) -> dict[str, Any]:
         return {}
     fixed = {name: x for name, x in opening(place).items() if name not in free(place)}
     for name, formula in place.lesson.follow.items():
-        fixed[name] = float(f"{_expression(formula)({**values, **fixed}):.13g}")
+        wanted = float(f"{_expression(formula)({**values, **fixed}):.13g}")
+        fixed[name] = Experiment.param[name].crop_to_bounds(wanted)
     return fixed | {"step": float(place.number)}
