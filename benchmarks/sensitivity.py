@@ -4,13 +4,13 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
-from benchmarks.harness import duration, median_time, report
+from benchmarks.explore import frame_time
+from benchmarks.harness import duration, report
 from benchmarks.peer import HEADER, against, pyhf_time
-from limitlab_dashboard.live.session import Session
 from limitlab_dashboard.plots.reach_map import sensitivity_map
 from limitlab_dashboard.results import planned
-from limitlab_dashboard.results.lab import Lab
-from limitlab_dashboard.state.table import DEFAULTS
+from limitlab_dashboard.results.analysis import Analysis
+from limitlab_dashboard.state.experiment import DEFAULTS
 
 PLANES = ("s-b", "b-sigma_b", "sigma_s-sigma_b")
 MAPS = [
@@ -25,18 +25,12 @@ def _nudged(name: str) -> dict[str, float]:
     return {name: DEFAULTS[name] * (1 + 1e-6 * next(_FRESH))}
 
 
-def _in_full(compute: Callable[[Lab], object], **values: Any) -> Callable[[], object]:
-    return lambda: compute(Lab({**DEFAULTS, **values, **_nudged("tau")}))
+def _in_full(compute: Callable[[Analysis], object], **values: Any) -> Callable[[], object]:
+    return lambda: compute(Analysis({**DEFAULTS, **values, **_nudged("tau")}))
 
 
 def _frame(view: str, name: str) -> str:
-    session = Session({"view": view})
-
-    def run() -> object:
-        session.update(**_nudged(name))
-        return session.frame()
-
-    return duration(median_time(run))
+    return duration(frame_time({"view": view}, name))
 
 
 def main() -> None:
@@ -50,7 +44,7 @@ def main() -> None:
     work["the stepped hybrid band against exposure"] = _in_full(planned.hybrid_band)
     work["all twelve needed signals and exposures"] = _in_full(planned.answers)
     report(
-        f"Sensitivity at the opening experiment, coarse stages included (pyhf: {duration(peer)})",
+        f"Sensitivity at the opening experiment (pyhf: {duration(peer)})",
         HEADER,
         (against(peer, what, run, 1) for what, run in work.items()),
     )

@@ -15,15 +15,19 @@ import traceback
 import warnings
 import zlib
 from collections import Counter
+from typing import Any
 from urllib.parse import quote
 
-from limitlab_dashboard.live.session import Session
-from limitlab_dashboard.state.address import write_address
+import param
+
 from limitlab_dashboard.state.document import EXAMPLES, example
-from limitlab_dashboard.state.fields import Choice, Field, Number, Switch
-from limitlab_dashboard.state.table import FIELDS
+from limitlab_dashboard.state.experiment import values_of
+from limitlab_dashboard.views import visit
+from limitlab_dashboard.views.visit import Visit
 from tools.fuzz_files import NUMBERS, ROOT, SLOW_SECONDS, WORDS, mutate
 
+# With those that an address does not hold, and must pass over.
+_NAMES = list(values_of(Visit()))
 ESCAPES = ["%", "%%", "%0", "%00", "%0A", "%ff", "%ED%A0%80", "%E2%80%AE", "+", "&", "=", "?", ";"]
 FILES = [file for file in sorted((ROOT / "tests/data").iterdir()) if file.suffix != ".jsonl"]
 MODELS = [*(example(x).toml for x in EXAMPLES), *(file.read_text("utf-8") for file in FILES)]
@@ -42,29 +46,32 @@ def _model(rng: random.Random) -> str:
     return "z." + base64.urlsafe_b64encode(zlib.compress(content, 1)).decode().rstrip("=")
 
 
-def _value(field: Field, rng: random.Random) -> str:
+def _value(parameter: Any, rng: random.Random) -> str:
     if rng.random() < 0.15:
         return rng.choice(WORDS)
-    match field:
-        case Number():
+    match parameter:
+        case param.Number():
             anywhere = rng.uniform(0, 12), 10 ** rng.uniform(-330, 13)
-            return str(rng.choice([field.low, field.high, rng.choice(NUMBERS), *anywhere]))
-        case Choice():
-            return rng.choice([*field.options])
-        case Switch():
+            return str(rng.choice([*(parameter.bounds or ()), rng.choice(NUMBERS), *anywhere]))
+        case param.Selector():
+            return str(rng.choice([*parameter.objects]))
+        case param.Boolean():
             return rng.choice(["true", "false", " TRUE"])
-        case Field(name="model"):
+        case param.ClassSelector(name="model"):
             return _model(rng)
     return ".".join(str(rng.randrange(12)) for _ in range(rng.choice([0, 1, 3, 1001])))
 
 
 def address(rng: random.Random) -> str:
-    """A query with a few fields, which may then be damaged as a mail program or a hand would."""
-    names = rng.choices([*FIELDS], k=rng.choice([1, 3, 8, 40]))
+    """A query with a few values, which may then be damaged as a mail program or a hand would."""
+    names = rng.choices(_NAMES, k=rng.choice([1, 3, 8, 40]))
     names += ["model", "off"] * (rng.random() < 0.3)
-    pairs = [f"{name}={quote(_value(FIELDS[name], rng))}" for name in names]
+    pairs = [f"{name}={quote(_value(Visit.param[name], rng))}" for name in names]
     if rng.random() < 0.2:
-        pairs += ["view=lessons", *(f"{x}={_value(FIELDS[x], rng)}" for x in ("lesson", "step"))]
+        pairs += [
+            "view=lessons",
+            *(f"{x}={_value(Visit.param[x], rng)}" for x in ("lesson", "step")),
+        ]
     query = "?" + "&".join(pairs)
     for _ in range(rng.choice([0, 0, 1, 3])):
         at, lost = rng.randrange(len(query) + 1), rng.choice([0, 0, 1, 5, len(query)])
@@ -72,37 +79,30 @@ def address(rng: random.Random) -> str:
     return query
 
 
-def _opened(query: str) -> Session:
-    session = Session()
-    session.handle([("open", "address", query)])
-    return session
-
-
-def _state(session: Session) -> object:
-    document = session.lab["model"]
-    rest = write_address({**session.lab.values, "model": FIELDS["model"].default})
-    return rest, document.model, document.title
+def _state(opened: Visit) -> object:
+    rest = visit.address(values_of(opened) | {"model": visit.DEFAULTS["model"]})
+    return rest, opened.model.model, opened.model.title
 
 
 def outcome(query: str) -> str:
     """Whether all of the address was used, or else what went wrong."""
     start = time.process_time()
     try:
-        first = _opened(query)
+        first, second = Visit(), Visit()
+        messages = first.open(query).values()
         if time.process_time() - start > SLOW_SECONDS:
             return "FAULT: slow"
-        if not all(x.message.isprintable() for x in first.refusals.values()):
+        if not all(x.isprintable() for x in messages):
             return "FAULT: a message is not one printable line"
-        if any(len(x.message) > 1000 for x in first.refusals.values()):
+        if any(len(x) > 1000 for x in messages):
             return "FAULT: a message is too long to read"
-        second = _opened(write_address(first.lab.values))
-        if second.refusals or _state(second) != _state(first):
+        if second.open(visit.address(values_of(first))) or _state(second) != _state(first):
             return "FAULT: the state's own address does not reopen it"
     except Exception as error:
         frames = [f for f in traceback.extract_tb(error.__traceback__) if "limitlab" in f.filename]
         return f"FAULT: {type(error).__name__} at {frames[-1].filename}:{frames[-1].lineno}"
-    linked = ", with a packed model" * first.lab["model"].address.startswith("z.")
-    return ("refused in part" if first.refusals else "used") + linked
+    linked = ", with a packed model" * first.model.address.startswith("z.")
+    return ("refused in part" if messages else "used") + linked
 
 
 def main() -> int:

@@ -1,105 +1,132 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import limitlab as ll
-from limitlab_dashboard.lecture.ghosts import MAX_PINS, with_ghosts
-from limitlab_dashboard.lecture.presets import PRESETS
-from limitlab_dashboard.live.regions import Regions
-from limitlab_dashboard.live.session import Session
-from limitlab_dashboard.plots.layers import Line
-from limitlab_dashboard.results.experiment import limits, profile
-from limitlab_dashboard.results.lab import Lab
-from limitlab_dashboard.state.table import DEFAULTS
-from limitlab_dashboard.views import PLOTS, VIEWS
+from limitlab_dashboard.plots.axes import Axis
+from limitlab_dashboard.plots.catalogue import PLOTS
+from limitlab_dashboard.plots.figure import Figure
+from limitlab_dashboard.plots.ghosts import MAX_PINS, describe_pin, pin, with_ghosts
+from limitlab_dashboard.plots.layers import Labels, Line
+from limitlab_dashboard.results.limits import limits, profile
+from limitlab_dashboard.teaching.presets import PRESETS
+from limitlab_dashboard.text import rich
+from tests.dashboard.helpers import KNOWN, OPENING, Page, analysis_at
 
 PIN = "action", "pin", ""
 
 
 def after(*events):
-    session = Session()
-    session.handle(events)
-    return session
+    page = Page()
+    for event in events:
+        page.send(*event)
+    return page
 
 
-def figures(session):
-    return Regions(session.lab, {}).figures
-
-
-def ghosts(session, name):
-    own = session.lab.get(PLOTS[name].draw).layers
-    return [layer for layer in figures(session)[name].layers if layer not in own]
+def ghosts(figure, number=1):
+    return [layer for layer in figure.layers if layer.colour == f"pin{number}"]
 
 
 @pytest.mark.parametrize("name", PRESETS)
 def test_a_preset_replaces_the_whole_experiment(name):
     clean = after(("action", "preset", name))
     used = after(("set", "sigma_s", "40"), ("set", "tau", "9"), ("action", "preset", name))
-    assert used.lab.values == clean.lab.values
-    assert len(limits(clean.lab)) == 3
+    assert used.values == clean.values
+    assert len(limits(clean.analysis)) == 3
 
 
 def test_the_presets_are_what_they_say():
-    labs = {name: Lab({**DEFAULTS, **preset.values}) for name, preset in PRESETS.items()}
-    fits = {name: (profile(lab).mu_hat, profile(lab).b_hat) for name, lab in labs.items()}
+    analyses = {name: analysis_at(**preset.values) for name, preset in PRESETS.items()}
+    fits = {
+        name: (profile(analysis).mu_hat, profile(analysis).b_hat)
+        for name, analysis in analyses.items()
+    }
     wanted = [(-3, 3), (-6, 10), (10, 5), (0, 400), (10, 1), (1, 10), (5, 5), (10, 10)]
     np.testing.assert_allclose(list(fits.values()), wanted, atol=1e-6)
     statistical = ll.hybrid_cls(ll.counting(n=400, b=400)).observed
-    assert limits(labs["systematics"])["hybrid_cls"] > 3 * statistical
+    assert limits(analyses["systematics"])["hybrid_cls"] > 3 * statistical
 
 
 def test_a_preset_leaves_a_lesson_for_explore():
-    session = after(("open", "", "?view=lessons&lesson=excess"), ("action", "preset", "deficit"))
-    assert (session.lab["view"], session.lab["n"]) == ("explore", 4)
+    page = Page("?view=lessons&lesson=excess")
+    page.act("preset", "deficit")
+    assert (page.values["view"], page.values["n"]) == ("explore", 4)
 
 
 def test_a_ghost_stays_where_it_was_pinned_even_on_another_view():
-    session = after(PIN, ("slide", "n", "9"), ("set", "view", "equivalence"))
-    earlier = ll.hybrid_cls(ll.counting(n=3, m=8, sigma_b=0.1))
-    found = ghosts(session, "both_tails")
+    page = after(PIN, ("slide", "n", "9"), ("set", "view", "equivalence"))
+    earlier, figure = ll.hybrid_cls(ll.counting(n=3, m=8, sigma_b=0.1)), page.figures["both_tails"]
+    *found, number = ghosts(figure)
     assert len(found) == 2
+    own = {layer.label: layer for layer in figure.layers}
     for ghost in found:
         np.testing.assert_allclose(ghost.y, earlier.cls(ghost.x), atol=1e-6)
-        assert ghost.alpha < 0.5
-    assert figures(session)["both_tails"].note == "pinned: $n$ = 3"
-    session.handle([("action", "unpin", "")])
-    assert not ghosts(session, "both_tails")
+        assert ghost.size < own[ghost.name.removesuffix(", pin 1")].size
+    assert (number.texts, figure.note) == ([" 1"], "")
+    said = describe_pin(page.values["pins"][0], page.values)
+    assert said == ["$n$ = 3", "$m$ = 8", "$τ$ = 1", "$b$ = 8", "$σ_s$ = 0%", "$σ_b$ = 10%"]
+    assert f"<b>1</b> {rich(', '.join(said))}" in page.html
+    page.act("unpin")
+    assert not ghosts(page.figures["both_tails"])
+    assert 'class="pins" hidden' in page.html
 
 
-@pytest.mark.parametrize("view", VIEWS)
-def test_every_plot_has_ghosts(view):
-    values = {**DEFAULTS, "view": view, "sigma_b": 0.0, "background": "estimate"}
-    lab = Lab(values)
-    lab.values = values | {"pins": (lab,)}
-    for plot in VIEWS[view].plots:
-        figure = lab.get(plot.draw)
-        assert len(with_ghosts(lab, plot, figure).layers) > len(figure.layers), plot.name
+def test_each_pin_has_its_own_colour_and_number_and_the_axes_hold_them_all():
+    page = after(("set", "n", "40"), PIN, ("set", "n", "20"), PIN, ("set", "n", "0"))
+    figure, alone = page.figures["posterior"], PLOTS["posterior"].draw(page.analysis)
+    for number, n in (1, 40), (2, 20):
+        curve, *_, tag = ghosts(figure, number)
+        assert (type(tag), tag.texts) == (Labels, [f" {number}"])
+        assert all(x in figure.x and y in figure.y for x, y in zip(curve.x, curve.y, strict=True))
+        limit = ll.bayesian(ll.counting(n=n, m=8, sigma_b=0.1)).observed
+        assert limit in figure.x
+        assert limit not in alone.x
+
+
+@pytest.mark.parametrize("name", PLOTS)
+def test_every_plot_has_ghosts(name):
+    analysis = analysis_at(KNOWN)
+    analysis = analysis.changed(pins=pin(analysis.values))
+    assert len(with_ghosts(analysis, PLOTS[name]).layers) > len(PLOTS[name].draw(analysis).layers)
+
+
+@pytest.mark.parametrize("results", [[], [Line([], [])], [Line([0], [0]).when(False)]])
+def test_a_pin_with_nothing_to_show_has_no_number(results):
+    axis = Axis("x", 0, 1)
+    empty = replace(PLOTS["posterior"], function=lambda _: Figure(axis, axis, results))
+    figure = with_ghosts(analysis_at(pins=pin(OPENING)), empty)
+    assert not any(isinstance(layer, Labels) for layer in figure.layers)
 
 
 def test_ghosts_follow_a_plot_s_options_but_not_onto_other_axes():
-    session = after(PIN, ("set", "vary", "hypothesis"))
-    assert any(isinstance(layer, Line) for layer in ghosts(session, "data_and_likelihood"))
-    session.handle([("set", "vary", "data"), ("set", "background", "estimate")])
-    assert not ghosts(session, "data_and_likelihood")
+    page = after(PIN, ("set", "vary", "hypothesis"))
+    assert any(isinstance(layer, Line) for layer in ghosts(page.figures["data_and_likelihood"]))
+    page.set(vary="data", background="estimate")
+    assert not ghosts(page.figures["data_and_likelihood"])
 
 
 def test_the_oldest_pin_makes_room():
-    session = after(*(event for n in range(5) for event in (("set", "n", str(n)), PIN)))
-    assert [pinned["n"] for pinned in session.lab["pins"]] == list(range(5))[-MAX_PINS:]
+    page = after(*(event for n in range(5) for event in (("set", "n", str(n)), PIN)))
+    assert [pinned["n"] for pinned in page.values["pins"]] == list(range(5))[-MAX_PINS:]
 
 
-def test_an_enlarged_plot_is_alone_until_the_view_changes():
-    session = after(("action", "enlarge", "posterior"), ("action", "reset", ""))
-    assert list(figures(session)) == ["posterior"]
-    session.handle([("set", "view", "explore")])
-    assert len(figures(session)) == 6
+SAME_VIEW = pytest.mark.xfail(reason="choosing the present view does nothing", strict=True)
+
+
+@pytest.mark.parametrize("view", ["equivalence", pytest.param("explore", marks=SAME_VIEW)])
+def test_an_enlarged_plot_is_alone_until_a_view_is_chosen(view):
+    page = after(("action", "enlarge", "posterior"), ("action", "reset", ""))
+    assert list(page.figures) == ["posterior"]
+    page.set(view=view)
+    assert len(page.figures) == {"equivalence": 5, "explore": 6}[view]
 
 
 def test_presenter_mode_draws_thicker_lines_and_larger_ticks():
-    def sizes(session):
+    def sizes(page):
         found = {"line_width": [], "major_label_text_font_size": []}
-        blank = session.frame()[0]["plots"]["posterior"]["blank"]
+        blank = page.plots["posterior"].blank
         json.loads(blank, object_hook=lambda x: [found[k].append(x[k]) for k in found if k in x])
         return max(found["line_width"]), *set(found["major_label_text_font_size"])
 

@@ -13,13 +13,13 @@ from scipy import integrate, stats
 import limitlab as ll
 from limitlab import data_model
 from limitlab.sensitivity import Plan, significance_ceiling
-from limitlab_dashboard.lessons.catalogue import LESSONS
-from limitlab_dashboard.lessons.place import Place
-from limitlab_dashboard.lessons.setting import free, held, opening
-from limitlab_dashboard.lessons.words import fill
-from limitlab_dashboard.results.lab import Lab
-from limitlab_dashboard.state.table import DEFAULTS
+from limitlab_dashboard.results.analysis import Analysis
+from limitlab_dashboard.teaching.catalogue import LESSONS
+from limitlab_dashboard.teaching.place import Place
+from limitlab_dashboard.teaching.setting import free, held, opening
+from limitlab_dashboard.teaching.words import fill
 from limitlab_dashboard.text import headline, number
+from tests.dashboard.helpers import OPENING
 
 approx = pytest.approx
 
@@ -29,11 +29,11 @@ def says(name, step, **moved):
     lesson = LESSONS[name]
     place = Place(lesson, step)
     assert set(moved) <= free(place)
-    values = {**DEFAULTS, **opening(place), "view": "lessons", "lesson": name, "step": step}
+    values = {**OPENING, **opening(place), "view": "lessons", "lesson": name, "step": step}
     values |= {k: x if isinstance(x, str) else float(x) for k, x in moved.items()}
-    lab = Lab(values | held(values))
+    analysis = Analysis(values | held(values))
     sources = [place.step.text, *(f"[{k}: {x}]" for k, x in place.step.readouts.items())]
-    return " ".join(fill(x, lab) for x in sources).replace("**", "").replace("\u00a0", " ")
+    return " ".join(fill(x, analysis) for x in sources).replace("**", "").replace("\u00a0", " ")
 
 
 def answers(name):

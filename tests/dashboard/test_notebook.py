@@ -40,10 +40,17 @@ def test_a_model_and_keywords_give_the_same_experiment():
 
 def test_a_general_model_is_never_passed_over_for_the_opening_experiment():
     model = ll.Model([ll.channel(name, 3, {"signal": 1}, {"other": 2}) for name in "ab"])
-    with pytest.raises(ll.InputError, match="model_cls"):
-        notebook.plot("cls_curve", model)
-    mu, cls = notebook.plot("model_cls", model).Curve.Hybrid.array().T
-    np.testing.assert_allclose(cls, ll.hybrid_cls(model).cls(mu))
+    with pytest.raises(ll.InputError, match=r"count_distribution shows a single count.*cls_curve"):
+        notebook.plot("count_distribution", model)
+    for name in "model_cls", "cls_curve":
+        mu, cls = notebook.plot(name, model).Curve.Hybrid.array().T
+        np.testing.assert_allclose(cls, ll.hybrid_cls(model).cls(mu))
+    mu, density = notebook.plot("posterior", model).Curve.Posterior.array().T
+    np.testing.assert_allclose(density, ll.bayesian(model).pdf(mu))
+    for name, of in ("statistic", lambda t: t), ("likelihood_ratio", lambda t: np.exp(-t / 2)):
+        free, _ = (x for x in notebook.plot(name, model) if "(μ)" in x.label or "_μ" in x.label)
+        mu, values = free.array()[free.array()[:, 0] >= 0].T
+        np.testing.assert_allclose(values, of(ll.profile(model).t(mu)), atol=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -1,21 +1,22 @@
-import holoviews as hv
+import asyncio
+
 import numpy as np
 import pytest
 
 from limitlab import NoAnswerError
-from limitlab_dashboard.live.session import Session
 from limitlab_dashboard.plots.axes import Axis
-from limitlab_dashboard.plots.layers import Band, Labels, Line, Map, Points
+from limitlab_dashboard.plots.catalogue import PLOTS
+from limitlab_dashboard.plots.layers import Map
 from limitlab_dashboard.plots.palette import PALETTES
-from limitlab_dashboard.plots.profiled import likelihood_ratio
 from limitlab_dashboard.plots.signal_axis import physical_axis, whole_axis
-from limitlab_dashboard.results.experiment import limits, profile
-from limitlab_dashboard.results.lab import Lab
-from limitlab_dashboard.state.address import read_address
-from limitlab_dashboard.state.table import DEFAULTS
-from limitlab_dashboard.views import VIEWS
+from limitlab_dashboard.results.limits import limits, profile
+from tests.dashboard.helpers import KNOWN, Page, analysis_at, layers
 
-X, Y = np.array([1.0, 2, 3]), np.array([0.5, 4, 2])
+SHOWN = [
+    *("data_and_likelihood", "likelihood_ratio", "statistic"),
+    *("count_distribution", "cls_curve", "posterior"),
+    *("both_tails", "tail_difference", "signal_prior"),
+]
 EXTREMES = [
     "",
     "n=0&m=0&s=0&b=0",
@@ -33,26 +34,6 @@ EXTREMES = [
 ]
 
 
-@pytest.mark.parametrize(
-    "layer",
-    [
-        Line(X, Y),
-        Band(X, Y, base=Y / 3),
-        Points(X, Y),
-        Labels(X, Y, texts=["a", "b", "c"]),
-        Map(X, [2.0, 4], z=[[1.0, 2, 3], [4, 5, 6]]),
-    ],
-    ids=lambda layer: type(layer).__name__,
-)
-def test_columns_are_those_of_a_fresh_holoviews_render(layer):
-    (renderer,) = hv.render(layer.element(), backend="bokeh").renderers
-    axis = Axis("", 0, 10)
-    fresh, ours = renderer.data_source.data, layer.columns(axis, axis)
-    assert set(fresh) == set(ours)
-    for name, column in ours.items():
-        np.testing.assert_array_equal(fresh[name][0] if name == "image" else fresh[name], column)
-
-
 def test_single_precision_resolves_a_narrow_range_far_from_zero():
     axis = Axis("s", 1e12 - 2e6, 1e12 + 3e6)
     ticks = axis.ticks(np.linspace(axis.low, axis.high, 1001)).astype(np.float32)
@@ -62,30 +43,32 @@ def test_single_precision_resolves_a_narrow_range_far_from_zero():
 
 @pytest.mark.parametrize("query", EXTREMES)
 def test_extreme_values_give_plots_with_the_answer_on_them(query, caplog):
-    values = {**DEFAULTS, **read_address(query)[0], "clsb": True, "vary": "hypothesis"}
-    lab = Lab(values)
-    assert "hybrid_cls" in limits(lab)
-    assert all(limit in physical_axis(lab) for limit in limits(lab).values())
-    assert profile(lab).mu_hat in whole_axis(lab)
-    for plot in *VIEWS["explore"].plots, *VIEWS["equivalence"].plots[:3]:
+    analysis = analysis_at(query, clsb=True, vary="hypothesis")
+    assert "hybrid_cls" in limits(analysis)
+    assert all(limit in physical_axis(analysis) for limit in limits(analysis).values())
+    assert profile(analysis).mu_hat in whole_axis(analysis)
+    for plot in map(PLOTS.get, SHOWN):
         try:
-            figure = plot.draw(lab)
+            figure = plot.draw(analysis)
         except NoAnswerError:
-            assert "bayesian" not in limits(lab) or plot.name == "data_and_likelihood"
+            assert "bayesian" not in limits(analysis) or plot.name == "data_and_likelihood"
             continue
         for axis in figure.x, figure.y:
             assert -np.inf < axis.low < axis.high < np.inf
         for layer in figure.layers:
             if layer.shown and not isinstance(layer, Map):
                 assert not np.isnan(layer.y).all()
-    for view in "explore", "equivalence":
-        Session(values | {"view": view, "vary": "data"}).frame()
+
+    async def visit():
+        for view in "explore", "equivalence":
+            Page(f"{query}&clsb=true&view={view}")
+
+    asyncio.run(visit())
     assert not caplog.records
 
 
 def test_likelihood_curves_end_where_the_expected_count_would_be_negative():
-    lab = Lab({**DEFAULTS, "n": 0.0, "b": 3.0, "sigma_b": 0.0, "background": "estimate"})
-    curves = {layer.label: layer for layer in likelihood_ratio.draw(lab).layers}
+    curves = layers("likelihood_ratio", analysis_at(f"n=0&b=3&{KNOWN}"))
     for label in "$b$ known", "$λ(s)$":
         s, ratio = curves[label].x, curves[label].y
         np.testing.assert_allclose(ratio, np.where(s < -3, np.nan, np.exp(-(s + 3))))
@@ -98,6 +81,17 @@ def test_curves_have_the_contrast_that_wcag_asks_of_graphics(theme):
         linear = np.where(rgb <= 0.04045, rgb / 12.92, ((rgb + 0.055) / 1.055) ** 2.4)
         return linear @ [0.2126, 0.7152, 0.0722] + 0.05
 
-    for role in "data", "background", "signal", "profile", "cls", "bayes", "axis":
+    for role in (
+        "data",
+        "background",
+        "signal",
+        "profile",
+        "cls",
+        "bayes",
+        "axis",
+        "pin1",
+        "pin2",
+        "pin3",
+    ):
         low, high = sorted([luminance(role), luminance("paper")])
         assert high / low >= (4.5 if role in ("cls", "bayes", "axis") else 3)

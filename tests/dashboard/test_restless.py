@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 from limitlab_dashboard.results import repeated
-from limitlab_dashboard.results.lab import Lab
-from limitlab_dashboard.state.table import DEFAULTS
+from limitlab_dashboard.results.analysis import answer
+from tests.dashboard.helpers import analysis_at, in_background
 from tools import fuzz_address, fuzz_session
 
 
@@ -26,5 +26,8 @@ def test_a_damaged_address_gives_a_state_or_a_refusal(monkeypatch):
 
 
 def test_the_far_tail_of_a_large_count_does_not_hold_up_a_frame():
-    values = {"n": 1e6, "m": 0.0, "sigma_b": 1.0, "constraint": "normal"}
-    assert list(repeated.significances(Lab(DEFAULTS | values, live=True))) == ["asymptotic"]
+    analysis = analysis_at("n=1e6&m=0&sigma_b=1&constraint=normal", in_background())
+    methods = "frequentist", "hybrid", "asymptotic"
+    assert [x for x in methods if answer(repeated.excess, analysis, x) is not None] == [
+        "asymptotic"
+    ]

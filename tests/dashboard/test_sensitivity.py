@@ -1,22 +1,30 @@
+import asyncio
+
 import numpy as np
 import pytest
 
 from limitlab import LimitLabError
 from limitlab.sensitivity import Plan
 from limitlab_dashboard.plots import reach
+from limitlab_dashboard.plots.catalogue import PLOTS
 from limitlab_dashboard.plots.reach_map import sensitivity_map
 from limitlab_dashboard.results import planned
-from limitlab_dashboard.results.lab import Lab
-from limitlab_dashboard.state.table import DEFAULTS, FIELDS
-from limitlab_dashboard.views.sensitivity import VIEW
+from limitlab_dashboard.state.experiment import Experiment
+from limitlab_dashboard.views.sensitivity import median_results, needs, outlook, planned_experiment
+from tests.dashboard.helpers import PATIENCE, analysis_at, in_background
+
+SHOWN = [
+    *(f"{x}_by_exposure" for x in ("hybrid_limit", "asymptotic_limit", "significance")),
+    *("significance_by_background", "sensitivity_map"),
+]
 
 
-@pytest.mark.parametrize("plane", FIELDS["map_over"].options)
-@pytest.mark.parametrize("quantity", FIELDS["map_of"].options)
+@pytest.mark.parametrize("plane", Experiment.param.map_over.objects)
+@pytest.mark.parametrize("quantity", Experiment.param.map_of.objects)
 def test_a_maps_cell_is_the_result_of_the_experiment_there(quantity, plane):
-    figure = sensitivity_map.draw(Lab(DEFAULTS | {"map_of": quantity, "map_over": plane}))
+    figure = sensitivity_map.draw(analysis_at(map_of=quantity, map_over=plane))
     cells = figure.layers[0]
-    there = {figure.x.field: cells.x[41], figure.y.field: cells.y[17]}
+    there = {figure.x.parameter: cells.x[41], figure.y.parameter: cells.y[17]}
     plan = Plan(**{"s": 5, "b": 8, "tau": 1, "sigma_b": 0.1} | there)
     result = {"limit": plan.limit, "significance": plan.significance, "ratio": plan.limit_ratio}
     assert cells.z.shape == (60, 60)
@@ -24,24 +32,27 @@ def test_a_maps_cell_is_the_result_of_the_experiment_there(quantity, plane):
 
 
 def test_the_goals_contour_lies_where_the_limit_is_one():
-    goal = sensitivity_map.draw(Lab(DEFAULTS | {"map_method": "asymptotic"})).layers[2]
+    goal = sensitivity_map.draw(analysis_at(map_method="asymptotic")).layers[2]
     s, b = (values[np.isfinite(values)] for values in (goal.x, goal.y))
     assert len(s) >= 60
     assert Plan(s, b, tau=1, sigma_b=0.1).limit(1, "asymptotic") == pytest.approx(1, rel=2e-3)
 
 
 def test_the_hybrid_median_keeps_its_steps():
-    median = reach.hybrid_limit_by_exposure.draw(Lab(DEFAULTS)).layers[-1]
+    median = reach.hybrid_limit_by_exposure.draw(analysis_at()).layers[-1]
     assert (np.diff(median.y) > 0).sum() > 10
 
 
 def test_a_map_starts_coarse_and_is_kept_while_its_marker_moves():
-    values = DEFAULTS | {"sigma_b": 0.123}
-    lab = Lab(values, live=True)
-    assert planned.surface(lab).z.shape == (10, 10)
-    finished = planned.surface(Lab(values))
-    lab.values = values | {"s": 9.0, "b": 2.0}
-    assert planned.surface(lab) is finished
+    work = in_background()
+    analysis = analysis_at(sigma_b=0.123, work=work)
+    assert planned.surface(analysis).z.shape == (10, 10)
+    work.end_round()
+    assert asyncio.run(work.advance(PATIENCE))
+    finished = planned.surface(analysis.changed())
+    np.testing.assert_array_equal(finished.z, planned.surface(analysis_at(sigma_b=0.123)).z)
+    work.end_round()
+    assert planned.surface(analysis.changed(s=9.0, b=2.0)) is finished
 
 
 @pytest.mark.parametrize(
@@ -56,14 +67,15 @@ def test_a_map_starts_coarse_and_is_kept_while_its_marker_moves():
     ],
 )
 def test_extreme_plans_give_a_plot_or_a_reason(values, refused):
-    lab, reasons = Lab(DEFAULTS | values), []
-    for plot in VIEW.plots:
+    analysis, reasons = analysis_at(**values), []
+    for plot in map(PLOTS.get, SHOWN):
         try:
-            figure = plot.draw(lab)
+            figure = plot.draw(analysis)
         except LimitLabError as error:
             reasons.append(str(error))
         else:
             last = figure.layers[-2 if "significance" in plot.name else -1]
             assert any(x in figure.x and y in figure.y for x, y in zip(last.x, last.y, strict=True))
     assert len(reasons) == refused
-    assert not any("nan" in part(lab) for part in VIEW.parts)
+    parts = planned_experiment, needs, outlook, median_results
+    assert not any("nan" in part(analysis) for part in parts)
