@@ -3,8 +3,9 @@ import asyncio
 import numpy as np
 import pytest
 
-from limitlab import LimitLabError
+from limitlab import LimitLabError, NoAnswerError
 from limitlab.sensitivity import Plan
+from limitlab_dashboard.components.bokeh_figure import frame
 from limitlab_dashboard.plots import reach
 from limitlab_dashboard.plots.catalogue import PLOTS
 from limitlab_dashboard.plots.reach_map import sensitivity_map
@@ -79,3 +80,11 @@ def test_extreme_plans_give_a_plot_or_a_reason(values, refused):
     assert len(reasons) == refused
     parts = planned_experiment, needs, outlook, median_results
     assert not any("nan" in part(analysis) for part in parts)
+
+
+@pytest.mark.parametrize("plot", [reach.hybrid_limit_by_exposure, sensitivity_map])
+def test_a_limit_beyond_single_precision_gives_a_reason(plot):
+    analysis = analysis_at("b=1e4&background=estimate&map_over=b-sigma_b&map_method=asymptotic")
+    frame(plot.draw(analysis.changed(s=1e-20)))  # which would warn of an overflow
+    with pytest.raises(NoAnswerError, match="Raise s"):
+        plot.draw(analysis.changed(s=1e-30))

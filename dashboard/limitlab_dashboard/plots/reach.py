@@ -26,6 +26,7 @@ from limitlab_dashboard.rounding import round_up
 from limitlab_dashboard.text import number
 
 _BANDS = planned.hybrid_band, planned.asymptotic_band
+_LARGEST_LIMIT = 1e29  # with the margin of its axis, this still fits in single precision
 _NO_SIGNAL = "Without a signal there is nothing to find or to exclude. Raise s above 0."
 
 
@@ -34,6 +35,12 @@ def signal(analysis: Analysis) -> float:
     if analysis["s"] < 1e-30:
         raise NoAnswerError(_NO_SIGNAL)
     return float(analysis["s"])
+
+
+def check_drawable(limit: float) -> None:
+    """Refuse a limit on μ that is too large for the browser's numbers."""
+    if limit > _LARGEST_LIMIT:
+        raise NoAnswerError("The signal is so small that the limit on μ is off any scale. Raise s.")
 
 
 def _exposure_axis(x: Array) -> Axis:
@@ -48,6 +55,7 @@ def _limit_axis(analysis: Analysis) -> Axis:
     both = np.append(hybrid, asymptotic[asymptotic < 30 * hybrid.max()]) / signal(analysis)
     found = np.log10(both[np.isfinite(both)])
     low, high = float(found.min()), float(found.max())
+    check_drawable(10**high)
     if low - 2 < 0 < high + 2:
         low, high = min(low, -0.1), max(high, 0.1)
     low, high = math.floor(2 * low) / 2, math.ceil(2 * high) / 2

@@ -10,7 +10,7 @@ from limitlab.arrays import Array
 from limitlab_dashboard.plots.axes import Axis
 from limitlab_dashboard.plots.figure import Figure, plot
 from limitlab_dashboard.plots.layers import Labels, Line, Map, Points
-from limitlab_dashboard.plots.reach import signal
+from limitlab_dashboard.plots.reach import check_drawable, signal
 from limitlab_dashboard.results.analysis import Analysis
 from limitlab_dashboard.results.planned import Grid, map_axes, surface
 from limitlab_dashboard.rounding import round_up
@@ -121,6 +121,7 @@ def sensitivity_map(analysis: Analysis) -> Figure:
     if quantity == "ratio":
         colours = 1.0, 1 + round_up(max(high - 1, 0.1), (1, 2, 3, 4, 6, 8, 10))
     elif quantity == "limit":
+        check_drawable(high)
         colours = round_up(low / 2, (1, 2, 5, 10)), round_up(high, (1, 2, 5, 10))
     else:
         colours = 0.0, round_up(max(most, high / 3, 1e-30))
