@@ -12,7 +12,6 @@ import re
 import sys
 import time
 from pathlib import Path
-from typing import Any
 from urllib.parse import parse_qs
 
 import numpy as np
@@ -23,7 +22,6 @@ from benchmarks.browser import limitlab_serve
 from benchmarks.harness import duration, report
 
 VISITORS, ARRIVAL, MOVING, PACE = 30, 10.0, 20.0, 0.5
-POLL = 0.08
 SLIDERS = {"n": (0, 50, 1), "m": (0, 50, 1), "s": (0, 30, 0.1), "sigma_b": (0, 100, 1)}
 HEAVY = {
     "100,000 toys": "view=distributions&n=40&m=30&sigma_s=0.3&sigma_b=0.3&toys=100000",
@@ -42,51 +40,58 @@ class Client:
         socket = address.replace("http", "ws", 1).rstrip("/") + "/ws"
         self._socket = await websocket_connect(socket, subprotocols=["bokeh", token])
         self._socket.protocol.set_nodelay(True)  # as browsers do
-        self._id = 0
+        self._number, self.state, self._controls = 0, {}, {}
         await self._read()
         await self._write("PULL-DOC-REQ", {})
-        self._model = re.findall(r'ReactiveESM",\s*"id":\s*"(.*?)"', await self._read())[0]
-        self.first = await self.ask(["open", "address", query])
+        self._page = re.findall(r'ReactiveESM",\s*"id":\s*"(.*?)"', await self._read())[0]
+        await self._emit("document_ready")
+        opening = json.dumps({"query": query, "kept": {}, "dark": False})
+        first = await self.ask("open", "address", opening)
+        controls = r'ReactiveESM","id":"(\w+)"(?:(?!ReactiveESM").)*?"control-(\w+)"'
+        self._controls = {name: model for model, name in re.findall(controls, first)}
+        self.plots = first.count('numbers\\":')
         return self
 
     async def _read(self) -> str:
-        header, _, content = [await self._socket.read_message() for _ in range(3)]
-        for _ in range(2 * json.loads(header).get("num_buffers", 0)):
-            await self._socket.read_message()
+        async with asyncio.timeout(60):
+            header, _, content = [await self._socket.read_message() for _ in range(3)]
+            for _ in range(2 * json.loads(header).get("num_buffers", 0)):
+                await self._socket.read_message()
+        if "fault in Limit Lab" in content:
+            raise RuntimeError(f"the page reports a fault at {self.state}")
+        changes = re.findall(r'"attr":\s*"(address|busy)",\s*"new":\s*("[^"]*"|\w+)', content)
+        self.state |= {name: json.loads(value) for name, value in changes}
         return content
 
     async def _write(self, kind: str, content: object) -> None:
         for part in {"msgid": "1", "msgtype": kind}, {}, content:
             await self._socket.write_message(json.dumps(part))
 
-    async def ask(self, *events: list[str]) -> dict[str, Any]:
-        """Send events, and return the frame that answers them."""
-        await self.send(*events)
-        return await self.receive()
-
-    async def send(self, *events: list[str]) -> None:
-        self._id += 1
-        request = json.dumps({"id": self._id, "fresh": self._id == 1, "events": events})
-        values = {"type": "map", "entries": [["model", {"id": self._model}], ["data", request]]}
-        data = {"type": "event", "name": "data_event", "values": values}
+    async def _emit(self, name: str, **values: object) -> None:
+        data = {
+            "type": "event",
+            "name": name,
+            "values": {"type": "map", "entries": [*values.items()]},
+        }
         event = {"kind": "MessageSent", "msg_type": "bokeh_event", "msg_data": data}
         await self._write("PATCH-DOC", {"events": [event]})
 
-    async def receive(self) -> dict[str, Any]:
-        async with asyncio.timeout(60):
-            while "answers" not in (content := await self._read()):
-                pass
-        (answer,) = (x for x in json.loads(content)["events"] if x["kind"] == "MessageSent")
-        frame = json.loads(dict(answer["msg_data"]["values"]["entries"])["data"][0])
-        if any("fault in Limit Lab" in html for html in frame["regions"].values()):
-            raise RuntimeError(f"the page reports a fault at {frame['address']}")
-        return frame
+    async def ask(self, kind: str, name: str, text: str) -> str:
+        """Send an event to its control, or else to the page. Return all that comes of it."""
+        self._number += 1
+        model = {"id": self._controls[name] if kind in ("set", "slide") else self._page}
+        await self._emit(
+            "data_event", model=model, data=json.dumps([self._number, kind, name, text])
+        )
+        contents = [await self._read()]
+        while '"attr":"answered"' not in contents[-1]:
+            contents.append(await self._read())
+        return "".join(contents)
 
-    async def finish(self, frame: dict[str, Any]) -> None:
-        """Go on asking until the slow work is done."""
-        while frame["busy"]:
-            await asyncio.sleep(POLL)
-            frame = await self.ask()
+    async def finish(self) -> None:
+        """Wait until the slow work is done."""
+        while self.state.get("busy"):
+            await self._read()
 
     def close(self) -> None:
         self._socket.close()
@@ -103,19 +108,19 @@ async def student(address: str, seat: int, arrives: float, until: float) -> tupl
     await asyncio.sleep(arrives - time.monotonic())
     client = await Client().open(address, f"tau={tau}")
     first, waits, place = time.monotonic() - arrives, [], chance.uniform(low, high)
-    if len(client.first["plots"]) != 6:
-        raise RuntimeError(f"seat {seat} got only {list(client.first['plots'])}")
+    if client.plots != 6:
+        raise RuntimeError(f"seat {seat} got only {client.plots} plots")
     due = time.monotonic() + chance.uniform(0, PACE)
     while due < until:
         await asyncio.sleep(due - time.monotonic())
         place = (place + chance.uniform(0.03, 0.1) * high) % high
         value = round(round(place / step) * step, 1)
-        frame = await client.ask(["slide", name, str(value)])
+        await client.ask("slide", name, str(value))
         waits.append(time.monotonic() - due)
-        state = parse_qs(frame["address"][1:])
+        state = parse_qs(client.state["address"][1:])
         shown = float(state[name][0]) * (100 if name == "sigma_b" else 1)
         if state["tau"] != [tau] or not np.isclose(shown, value):
-            raise RuntimeError(f"seat {seat} got a state that is not its own: {frame['address']}")
+            raise RuntimeError(f"seat {seat} got a state that is not its own: {state}")
         # As in the page, moves made while a frame is awaited merge into one.
         due = max(due + PACE, due + PACE * (waits[-1] // PACE))
     client.close()
@@ -134,16 +139,23 @@ async def lesson(address: str, visitors: int, arrival: float, moving: float) -> 
     return [first for first, _ in found], [wait for _, waits in found for wait in waits]
 
 
+def _words(file: Path) -> list[str]:
+    try:
+        return file.read_text().split()
+    except OSError:  # it has just ended
+        return []
+
+
 def family(pid: int) -> list[int]:
     """A process, and all that descend from it."""
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    children = [x for file in Path(f"/proc/{pid}/task").glob("*/children") for x in _words(file)]
     return [pid, *(member for child in children for member in family(int(child)))]
 
 
-def cpu_seconds(pid: int) -> list[float]:
-    """Of the server and each process that it started."""
-    stats = (Path(f"/proc/{member}/stat").read_text().split() for member in family(pid))
-    return [(int(x[13]) + int(x[14])) / os.sysconf("SC_CLK_TCK") for x in stats]
+def cpu_seconds(pid: int) -> dict[int, float]:
+    """Of the server and each process that it started, with that of their ended children."""
+    stats = {member: _words(Path(f"/proc/{member}/stat"))[13:17] for member in family(pid)}
+    return {member: sum(map(int, x)) / os.sysconf("SC_CLK_TCK") for member, x in stats.items()}
 
 
 def megabytes(pid: int) -> float:
@@ -159,7 +171,7 @@ def _spread(waits: list[float]) -> list[str]:
 async def whole_class(address: str, pid: int) -> None:
     before = cpu_seconds(pid)
     firsts, waits = await lesson(address, VISITORS, ARRIVAL, MOVING)
-    used = [b - a for a, b in zip(before, cpu_seconds(pid), strict=True)]
+    used = [now - before.get(member, 0) for member, now in cpu_seconds(pid).items()]
     report(
         f"{VISITORS} visitors arrive within {ARRIVAL:g} s, and each moves a slider twice a second",
         ["Wait for", "Count", "Median", "95th percentile", "Longest"],
@@ -173,8 +185,9 @@ async def heavy_neighbour(address: str, pid: int) -> None:
     async def request(query: str | None, turn: int) -> None:
         client = await Client().open(address, f"{query or ''}&cl={0.99 - turn / 1000}")
         try:
-            export = ["action", "save_plot", "cls_curve.pdf"]
-            await client.finish(client.first if query else await client.ask(export))
+            if not query:
+                await client.ask("action", "save_plot", "cls_curve.pdf")
+            await client.finish()
         finally:
             client.close()
 

@@ -39,6 +39,7 @@ def visit(browser, server, server_log):
     visitors, logged = [], server_log.stat().st_size
 
     def open_page(query="", size=(1440, 900), address=server, **options):
+        options.setdefault("permissions", ["clipboard-read", "clipboard-write"])
         context = browser.new_context(viewport={"width": size[0], "height": size[1]}, **options)
         visitors.append(Visitor(context.new_page(), f"{address}?{query}"))
         return visitors[-1]

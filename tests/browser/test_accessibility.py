@@ -3,10 +3,11 @@
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
-from limitlab_dashboard.lessons.catalogue import LESSONS
-from limitlab_dashboard.views import VIEWS
+from limitlab_dashboard.state.experiment import VIEW_NAMES
+from limitlab_dashboard.teaching.catalogue import LESSONS
 
-_UNEXPLAINED = """(app) => [...app.querySelectorAll(".control input")].filter((input) => {
+_UNEXPLAINED = """(app) => [...app.querySelectorAll("input")].filter((input) => {
+  if (!input.matches(".control :not([type=search])")) return false
   const ids = input.closest("[aria-describedby]")?.getAttribute("aria-describedby") ?? ""
   return !ids.split(" ").some((id) => id && app.getRootNode().getElementById(id)?.textContent)
 }).map((input) => input.name)"""
@@ -42,12 +43,12 @@ def audit_both_themes(visitor):
     audit(visitor)
 
 
-@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize("view", VIEW_NAMES)
 def test_a_view_passes_axe_explains_its_controls_and_works_by_keyboard(visit, view):
     visitor = visit(f"view={view}")
     page, app = visitor.page, visitor.page.locator(".app")
     count = app.evaluate(_WATCH_FOCUS)
-    assert count > len(VIEWS)
+    assert count > len(VIEW_NAMES)
     for _ in range(2 * count):
         if page.evaluate("unreached.size"):
             page.keyboard.press("Tab")

@@ -46,7 +46,7 @@ def test_throwing_toys_adds_dots_and_clearing_removes_them(visit, size):
         np.testing.assert_allclose(counts, counts.round(), atol=1e-4)
         assert 0.9 * total <= counts.round().sum() <= total
     assert visitor.query()["toys"] == "100"
-    visitor.click("[name=toys]:visible")
+    visitor.click("[data-action=clear_toys]")
     assert dots(visitor) is None
 
 

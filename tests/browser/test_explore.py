@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 
 import limitlab as ll
-from limitlab_dashboard.results.lab import Lab
+from limitlab_dashboard.components.bokeh_figure import rendered
+from limitlab_dashboard.plots.catalogue import PLOTS
+from limitlab_dashboard.results.analysis import Analysis
 from limitlab_dashboard.state.address import read_address
-from limitlab_dashboard.state.table import DEFAULTS
-from limitlab_dashboard.views import PLOTS, VIEWS
+from limitlab_dashboard.state.experiment import DEFAULTS, Experiment
 
 METHODS = ("hybrid_cls", "bayesian", "asymptotic_cls")
 
@@ -17,21 +18,25 @@ def assert_limits(visitor, model, cl=0.95):
 
 
 def assert_no_stale_column(visitor, view):
-    """After any run of partial updates, the browser holds what a fresh page would."""
+    """After any run of updates in place, the browser holds what HoloViews would render afresh."""
     visitor.page.wait_for_timeout(400)  # the address follows a slider with a pause
-    lab = Lab({**DEFAULTS, **read_address(visitor.page.evaluate("location.search"))[0]})
-    for plot in VIEWS[view].plots:
-        figure, held = plot.draw(lab), visitor.figure(plot.name)
-        assert held["x"] == list(figure.x.ticks(np.array([figure.x.low, figure.x.high])))
-        for layer, columns in zip(figure.layers, held["layers"], strict=True):
+    values, _ = read_address(Experiment, visitor.page.evaluate("location.search"))
+    names = visitor.page.locator(".canvas").evaluate_all("all => all.map(x => x.dataset.canvas)")
+    assert (values["view"], len(names) >= 5) == (view, True)
+    analysis = Analysis({**DEFAULTS, **values})
+    for name in names:
+        figure, held = PLOTS[name].draw(analysis), visitor.figure(name)
+        assert (*held["x"], *held["y"]) == (*figure.x.ends, *figure.y.ends)
+        fresh = rendered(figure, "light", 1).renderers
+        for layer, renderer, columns in zip(figure.layers, fresh, held["layers"], strict=True):
             assert (columns is not None) == layer.shown
-            for name, wanted in layer.columns(figure.x, figure.y).items() if layer.shown else ():
-                if name != "text":
-                    np.testing.assert_allclose(columns[name], wanted.ravel(), rtol=1e-5, atol=1e-7)
+            for key, wanted in renderer.data_source.data.items() if layer.shown else ():
+                if key != "text":
+                    np.testing.assert_allclose(columns[key], np.ravel(wanted), rtol=1e-5, atol=1e-7)
 
 
 def curve(visitor, plot, label):
-    labels = [layer.label for layer in PLOTS[plot].draw(Lab(DEFAULTS)).layers]
+    labels = [layer.label for layer in PLOTS[plot].draw(Analysis(DEFAULTS)).layers]
     columns = visitor.figure(plot)["layers"][labels.index(label)]
     return columns["x"], columns["y"]
 
@@ -160,9 +165,43 @@ def test_a_view_left_before_its_figures_were_built_is_whole_on_return(visit):
     visitor.page.locator("[name=view][value=equivalence]").click()
     visitor.page.wait_for_selector(".plot-both_tails .canvas > div")
     assert visitor.page.locator(".plot-both_tails [data-drawn]").count() == 0
-    visitor.choose("view", "explore")
+    visitor.page.locator("[name=view][value=explore]").click()
+    visitor.page.wait_for_selector(".view-explore")
     visitor.page.evaluate("release()")
-    visitor.page.wait_for_function("Bokeh.documents.length == 12")
+    visitor.settle()
+    assert visitor.page.evaluate("[...Bokeh.index].filter((x) => x.model.renderers).length") == 6
     visitor.choose("view", "equivalence")
     assert_no_stale_column(visitor, "equivalence")
     assert visitor.figure("both_tails")["frame"]["width"] > 200
+
+
+def test_a_link_copied_without_enter_holds_what_was_typed(visit):
+    visitor = visit()
+    visitor.box("n").fill("7")
+    visitor.click("[data-link]")
+    visitor.page.get_by_text("Link copied").wait_for()
+    assert "?n=7&" in visitor.clipboard()
+
+
+def test_a_slider_steps_from_a_value_beyond_its_usual_range(visit):
+    visitor = visit("n=400&b=400&background=estimate")
+    for key, wanted in ("ArrowLeft", "399"), ("ArrowLeft", "398"), ("ArrowRight", "399"):
+        visitor.slider("n").press(key)
+        visitor.settle()
+        assert visitor.box("n").input_value() == wanted
+    visitor.type("n", "3")
+    assert visitor.slider("n").get_attribute("max") == "50.0"
+
+
+def test_plots_work_when_bokeh_lacks_a_name_that_makes_them_quick(visit):
+    visitor = visit()
+    assert visitor.page.locator("[data-drawn][data-lean]").count() == 6
+    visitor.page.evaluate("""() => {
+      let holder = [...Bokeh.index].find((view) => view.model.renderers)
+      while (!Object.hasOwn(holder, "base_font_size") || holder.model) holder = holder.__proto__
+      delete holder.base_font_size
+    }""")
+    visitor.choose("view", "equivalence")
+    visitor.drag("n", 0.4)
+    assert visitor.page.locator("[data-lean]").count() == 0
+    assert_no_stale_column(visitor, "equivalence")

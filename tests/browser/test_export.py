@@ -2,9 +2,7 @@ import pytest
 
 
 def test_the_dialog_saves_files_and_copies_lines_that_give_the_readouts(visit):
-    visitor = visit(
-        "n=5&b=3.2&background=estimate", permissions=["clipboard-read", "clipboard-write"]
-    )
+    visitor = visit("n=5&b=3.2&background=estimate")
     page = visitor.page
     visitor.click("[data-action=export]")
     assert page.locator("dialog[open] tr").count() == 6
@@ -17,7 +15,7 @@ def test_the_dialog_saves_files_and_copies_lines_that_give_the_readouts(visit):
 
     visitor.click("[data-copy]")
     found = {}
-    exec(page.evaluate("navigator.clipboard.readText()"), {"print": found.__setitem__})
+    exec(visitor.clipboard(), {"print": found.__setitem__})
     for name in "hybrid_cls", "bayesian", "asymptotic_cls":
         assert found[name] == pytest.approx(visitor.readout(name), abs=5e-4)
 

@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import pytest
+from playwright.sync_api import expect
 
 import limitlab as ll
 from benchmarks.browser import free_port, wait_for
@@ -24,6 +25,17 @@ def test_a_phone_shows_the_controls_above_one_plot(visit):
     assert slider["y"] < first["y"] < first["y"] + first["height"] <= 844
     assert 300 < first["width"] < second["x"]
     assert visitor.page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_a_phone_shows_the_fit_the_verdict_and_a_mistake_and_takes_a_comma(visit):
+    visitor = visit("background=estimate", size=(390, 844), has_touch=True)
+    for selector in "[data-readout=s_hat]", "[data-readout=t]", "[data-readout=t_tilde]", ".badge":
+        expect(visitor.page.locator(selector)).to_be_in_viewport(ratio=1)
+    visitor.type("b", "3,2")
+    assert visitor.query()["b"] == "3.2"
+    visitor.box("sigma_b").evaluate("box => box.scrollIntoView({block: 'end'})")
+    visitor.type("sigma_b", "1,000")
+    expect(visitor.page.locator(".control-sigma_b .refusal")).to_be_in_viewport(ratio=0.99)
 
 
 def test_a_narrow_header_keeps_the_present_view_in_sight(visit):
@@ -52,12 +64,13 @@ def test_the_keyboard_works_every_control_and_keeps_its_place(visit):
 
 
 def test_the_theme_follows_the_system_until_it_is_switched(visit):
-    visitor = visit(color_scheme="dark", permissions=["clipboard-read", "clipboard-write"])
+    visitor = visit(color_scheme="dark")
     assert visitor.page.locator(".app").get_attribute("data-theme") == "dark"
     visitor.click("[data-action=theme]")
     assert visitor.page.locator(".app").get_attribute("data-theme") == "light"
-    visitor.click("[data-action=link]")
-    assert "theme=light" in visitor.page.evaluate("navigator.clipboard.readText()")
+    visitor.click("[data-link]")
+    visitor.page.get_by_text("Link copied").wait_for()
+    assert "theme=light" in visitor.clipboard()
 
 
 def test_the_launcher_opens_a_model_under_a_prefix_from_any_folder(visit, tmp_path):

@@ -10,9 +10,8 @@ import pytest
 import limitlab as ll
 from limitlab.sensitivity import Plan
 from limitlab_dashboard.state.address import read_address
-from limitlab_dashboard.state.table import DEFAULTS
+from limitlab_dashboard.state.experiment import DEFAULTS, VIEW_NAMES, Experiment
 from limitlab_dashboard.text import headline
-from limitlab_dashboard.views import VIEWS
 from tools.fuzz_session import TYPED
 
 # Finding a control and using it are one step, since the next frame may take it away.
@@ -26,7 +25,7 @@ _FIDGET = """(app, [selector, pick, share, text]) => {
 }"""
 _CONTROLS = (
     *[".control [type=text]", "[type=range]"] * 2,
-    ".control :is([type=radio], [type=checkbox], button[name]), [data-nuisance], [name=guess]",
+    ":is(aside, main) :is([type=radio], [type=checkbox], button[name])",
     "[data-action=go], [data-action=turn], [data-action=draw], [data-action=model_from_explore]",
     "[data-action=theme], [name=presenter]",
 )
@@ -91,7 +90,7 @@ def check(visitor, other):
     shown, wanted = (tab.page.locator(".app").evaluate(_SHOWN) for tab in (visitor, other))
     assert [box for box in shown["boxes"] if box not in wanted["boxes"]] == [], query
     assert shown | {"boxes": []} == wanted | {"boxes": [], "waiting": 0}, query
-    for name, value in from_the_core(DEFAULTS | read_address(query)[0]).items():
+    for name, value in from_the_core(DEFAULTS | read_address(Experiment, query)[0]).items():
         text = shown["readouts"].get(name)
         if text and name != "median_limit":
             assert text == ("—" if value is None else headline(value)), query
@@ -112,8 +111,8 @@ def test_a_restless_visitor_sees_only_what_the_address_holds(visit, seed):
     rng = random.Random(int(seed))
     visitor, other = visit(), visit()
     page = visitor.page
-    for view in rng.sample([*VIEWS], len(VIEWS)):
-        page.locator(f"nav [value={rng.choice([*VIEWS])}]").click()
+    for view in rng.sample(VIEW_NAMES, len(VIEW_NAMES)):
+        page.locator(f"nav [value={rng.choice(VIEW_NAMES)}]").click()
         fidget(visitor, rng, 3)
         page.locator(f"nav [value={view}]").click()
         page.locator(f"[data-view={view}]").wait_for()

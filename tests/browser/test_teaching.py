@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import limitlab as ll
-from limitlab_dashboard.lessons.catalogue import LESSONS
+from limitlab_dashboard.teaching.catalogue import LESSONS
 
 _OVERFLOWING = """(app) => [...app.querySelectorAll("header, nav, aside, main, .story")]
   .filter((x) => x.scrollHeight > x.clientHeight + 1 || x.scrollWidth > x.clientWidth + 1)
@@ -26,7 +26,7 @@ def test_a_student_predicts_tries_and_reads_why(visit):
     visitor.choose("guess", "c")
     press(visitor, "ArrowRight")
     assert visitor.query() == {"view": "lessons", "lesson": "excess", "step": "2", "guess": "c"}
-    assert visitor.page.locator(".control").count() == 2
+    assert visitor.page.locator(".dials .control").count() == 2
     assert "18.5%" in visitor.text(".story")
 
     visitor.slider("n").focus()
@@ -98,3 +98,46 @@ def test_pinned_curves_outlast_a_preset_until_they_are_cleared(visit):
     visitor.click("[data-action=unpin]")
     assert len(visitor.figure("posterior")["layers"]) == len(before)
     assert focused(visitor).get_attribute("data-action") == "pin"
+
+
+def test_three_pins_on_a_projector_are_told_apart_and_hide_nothing(visit):
+    visitor = visit("presenter=true", size=(1280, 720))
+    page, presets = visitor.page, visitor.page.locator(".tool[popovertarget=presets]")
+    place = presets.bounding_box()
+    for name in "nothing", "deficit", "excess":
+        visitor.click(".tool[popovertarget=presets]")
+        visitor.click(f"[data-action=preset][value={name}]")
+        visitor.click("[data-action=pin]")
+    visitor.click("[data-action=reset]")
+    assert presets.bounding_box() == place
+    assert page.locator(".app").evaluate(_OVERFLOWING) == []
+    assert page.locator(".remark:visible").count() == 0
+    captions = ["".join(text.split()) for text in page.locator(".pins li").all_text_contents()]
+    assert captions[1] == "2n=4,b=10,σs=0%,σb=10%"
+    figure = visitor.figure("posterior")
+    ghosts = [layer for layer in figure["layers"] if layer and len(layer["x"]) > 20][1:]
+    assert max(layer["x"].max() for layer in ghosts) == figure["x"][1] > 20
+    assert max(layer["y"].max() for layer in ghosts) <= figure["y"][1]
+    clipped = "(x) => x.scrollWidth > x.clientWidth"
+    assert not page.locator(".control-background .caption").evaluate(clipped)
+
+
+def test_ticks_keep_apart_on_a_projector(visit):
+    visitor = visit("presenter=true", size=(1280, 720))
+    visitor.click(".tool[popovertarget=presets]")
+    visitor.click("[data-action=preset][value=systematics]")
+    gaps = visitor.page.evaluate("""() => [...Bokeh.index].slice(1).map((v) => {
+      const axis = v.views.get_one(v.model.below[0]), [ticks] = axis.tick_coords.major
+      const pen = document.createElement("canvas").getContext("2d")
+      pen.font = `${axis.model.major_label_text_font_size} Helvetica`
+      const widest = Math.max(...ticks.map((x) => pen.measureText(`${x}`.replace("-", "−")).width))
+      return v.frame.x_scale.compute(ticks[1]) - v.frame.x_scale.compute(ticks[0]) - widest
+    })""")
+    assert len(gaps) == 6
+    assert min(gaps) > 4
+
+
+def test_an_enlarged_equivalence_plot_has_the_prior(visit):
+    visitor = visit("view=equivalence&sigma_s=0.4&enlarged=tail_difference")
+    visitor.choose("flat_in", "yield")
+    assert "below 10⁻⁶" in visitor.text(".legend")

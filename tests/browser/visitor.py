@@ -23,7 +23,7 @@ _FIGURE = """(host) => {
 class Visitor:
     """Each method that acts returns once the page has settled."""
 
-    def __init__(self, page, address):
+    def __init__(self, page, address, *, settle=True):
         self.page, self.faults = page, []
         host = urlsplit(address).netloc
 
@@ -35,7 +35,11 @@ class Visitor:
         page.on("pageerror", lambda error: self.faults.append(error.stack))
         page.on("console", lambda m: m.type in ("error", "warning") and self.faults.append(m.text))
         page.goto(address)
-        self.settle()
+        if settle:
+            self.settle()
+
+    def clipboard(self):
+        return self.page.evaluate("navigator.clipboard.readText()")
 
     def settle(self):
         settle(self.page)

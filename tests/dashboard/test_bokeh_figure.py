@@ -70,7 +70,8 @@ def sent(figure):
         return numbers[start : start + np.prod(shape)].reshape(shape)
 
     return frame, [
-        layer and {name: column(*at) for name, at in layer["arrays"].items()} | layer["texts"]
+        layer
+        and {name: column(*at) for name, at in layer["arrays"].items()} | layer.get("texts", {})
         for layer in frame["layers"]
     ]
 
@@ -175,7 +176,6 @@ def test_the_shortcut_is_in_use_and_its_elements_share_no_options(layer, monkeyp
     assert "title" not in hv.Store.lookup_options("bokeh", second, "plot").kwargs
 
 
-@pytest.mark.xfail(reason="HoloViews and json_item both still read curdoc()", strict=True)
 def test_a_figure_is_rendered_although_the_current_document_was_destroyed(unrendered):
     """A visitor who has left can leave their document as Bokeh's current one."""
     gone, usual = Document(), curdoc()

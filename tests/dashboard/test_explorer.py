@@ -107,7 +107,6 @@ def test_a_move_sends_only_what_changed():
     assert moved == {"data_and_likelihood", "likelihood_ratio", "statistic"}
 
 
-@pytest.mark.xfail(reason="in base 64, the columns bring it to 26,500", strict=True)
 def test_a_move_of_the_count_sends_under_25_kilobytes():
     assert sum(map(len, changes(Page("b=8.1"), "slide", "n", "4").values())) < 25_000
 

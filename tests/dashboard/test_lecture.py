@@ -112,10 +112,7 @@ def test_the_oldest_pin_makes_room():
     assert [pinned["n"] for pinned in page.values["pins"]] == list(range(5))[-MAX_PINS:]
 
 
-SAME_VIEW = pytest.mark.xfail(reason="choosing the present view does nothing", strict=True)
-
-
-@pytest.mark.parametrize("view", ["equivalence", pytest.param("explore", marks=SAME_VIEW)])
+@pytest.mark.parametrize("view", ["equivalence", "explore"])
 def test_an_enlarged_plot_is_alone_until_a_view_is_chosen(view):
     page = after(("action", "enlarge", "posterior"), ("action", "reset", ""))
     assert list(page.figures) == ["posterior"]

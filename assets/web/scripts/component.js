@@ -3,10 +3,12 @@
 // An input or button with a `name` sends its value to the component that it stands in. One with a
 // `data-action` sends it to the outermost component.
 
-import {Link} from "limitlab/link"
-import {morph} from "limitlab/morph"
-import styles from "limitlab/styles"
+import {keepFromEchoing, markKnown} from "./lean.js"
+import {Link} from "./link.js"
+import {morph} from "./morph.js"
+import styles from "./styles.js"
 
+const RETRY_MS = 100
 const sheet = new CSSStyleSheet()
 sheet.replaceSync(styles)
 const components = new WeakMap()  // by element
@@ -17,8 +19,8 @@ export function render(context) {
 
 // Fires "drawn" whenever its HTML has changed. `root` is the element that holds that HTML.
 export class Component extends EventTarget {
-  #listeners = new Map()
   #due = false
+  #retry
 
   constructor({model, el}) {
     super()
@@ -32,13 +34,10 @@ export class Component extends EventTarget {
     if (model.nested) this.#join(el)
     else this.#lead(shadow)
 
-    model.on("msg:custom", (message) => {
-      const [name, value] = JSON.parse(message)
-      if (!this.ending.signal.aborted) this.#listeners.get(name)?.(value)
-    })
-    // The answer comes last in a message, and is taken once the message has been applied.
-    this.on("answered", (number) => queueMicrotask(() => {
-      this.link.answered(number)
+    keepFromEchoing(model.properties)
+    // The answer is taken once the rest of its message has been applied.
+    model.on("answered", () => queueMicrotask(() => {
+      this.link.answered(model.answered)
       this.#follow()
     }))
     model.on("html", () => this.#drawSoon())
@@ -47,17 +46,13 @@ export class Component extends EventTarget {
     this.root.dataset.shown = ""
   }
 
-  // Takes what the server sends with `tell(name, value)`.
-  on(name, listener) {
-    this.#listeners.set(name, listener)
-  }
-
   // Listens to anything, for as long as this component lasts.
   listen(target, type, listener, options) {
     target.addEventListener(type, listener, {signal: this.ending.signal, ...options})
   }
 
   #join(el) {
+    el.className = ""
     el.style.display = "contents"
     el.replaceChildren(document.createElement("slot"))
     this.link = components.get(this.root.closest(".limitlab"))?.link
@@ -71,6 +66,11 @@ export class Component extends EventTarget {
     model.on("theme", retheme)
     retheme()
     this.link = new Link(model)
+    if (!model.own_address) {
+      this.link.send("shown", "", "")
+      // A notebook would take a key in one of our controls for its own shortcut.
+      this.listen(root, "keydown", (event) => event.stopPropagation())
+    }
 
     const send = (kind, element, value) => {
       element.unsent = false
@@ -102,13 +102,21 @@ export class Component extends EventTarget {
   #draw() {
     this.#due = false
     const children = this.model.get_child("objects")
-    const building = children.includes(undefined)  // Panel says "objects" when it has built them
+    // Panel says "objects" when it has built them.
+    const building = children.includes(undefined) || this.model.html.includes(`data-slot="${children.length}"`)
     this.root.toggleAttribute("data-building", building)
-    if (building) return
+    clearTimeout(this.#retry)
+    if (building) {
+      // It may say so too early if they change twice, or before we listen. Then it is asked again.
+      const ask = () => this.ending.signal.aborted || this.model.properties.objects.change.emit()
+      this.#retry = setTimeout(ask, RETRY_MS)
+      return
+    }
     const tree = this.root.getRootNode()
     const focused = tree.activeElement
     const refusal = this.#own(".refusal")[0]?.textContent
     for (const child of children) child.dataset.child = ""
+    this.model.objects.forEach(markKnown)
     morph(this.root, this.model.html, children)
     this.#follow()
     if (focused?.isConnected && tree.activeElement != focused) focused.focus({preventScroll: true})

@@ -1,6 +1,6 @@
 // Opening a model's file or text, and saving the files that the server sends.
 
-import {decoded} from "limitlab/plot"
+import {decoded} from "./plot.js"
 
 const KEEP_MS = 60_000  // long enough for a browser that first asks where to save
 

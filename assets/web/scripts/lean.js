@@ -1,10 +1,23 @@
-// Spares a Bokeh figure the work for features that these plots never use, which is most of a
-// repaint. This is the only script that reaches into BokehJS. It checks every name first, and
-// leaves the figure as it is, and slower, if a release lacks one.
+// Every reach into a private name of BokehJS. Each only saves time, and does nothing if a release
+// lacks the name.
 
 const nothing = () => {}
 const COPIES = ["selection", "nonselection", "muted", "decimated"].map((name) => `${name}_glyph`)
 
+// Bokeh takes a model that arrived after the page for one that the browser made, and would send
+// all of it back with its first event.
+export function markKnown(model) {
+  model.document?._new_models?.delete(model)
+}
+
+// The server sets these properties and the browser never does, yet VS Code would send each back.
+export function keepFromEchoing(properties) {
+  for (const property of Object.values(properties)) {
+    if ("internal" in property) property.internal = true
+  }
+}
+
+// Spares a figure the work for features that these plots never use, which is most of a repaint.
 // Returns whether it could.
 export function makeLean(plot) {
   try {

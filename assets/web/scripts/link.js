@@ -9,7 +9,7 @@ export class Link extends EventTarget {
   #root
   #queue = []
   #sent = null
-  #number = 0
+  #number = Math.floor(1e9 * Math.random())  // apart from those of any earlier rendering
   #timers = []
   lastKind = null
   lost = false

@@ -1,13 +1,31 @@
 // The browser's half of views/explorer.py. Each of its parts gets the page in `setup(page)`.
 
-import * as address from "limitlab/address"
-import {Component} from "limitlab/component"
-import * as dialog from "limitlab/export"
-import * as files from "limitlab/files"
-import * as keys from "limitlab/lecture"
-import * as tab from "limitlab/tab"
+import * as address from "./address.js"
+import {Component} from "./component.js"
+import * as dialog from "./export.js"
+import * as files from "./files.js"
+import * as keys from "./lecture.js"
+import * as tab from "./tab.js"
 
 class Page extends Component {
+  #listeners = new Map()
+
+  constructor(context) {
+    super(context)
+    let heard = this.model.messages.at(-1)?.[0] ?? 0
+    this.model.on("messages", () => {
+      for (const [number, name, value] of this.model.messages) {
+        if (number > heard && !this.ending.signal.aborted) this.#listeners.get(name)?.(value)
+        heard = Math.max(heard, number)
+      }
+    })
+  }
+
+  // Takes what the server sends with `tell(name, value)`.
+  on(name, listener) {
+    this.#listeners.set(name, listener)
+  }
+
   // Shows a few words in the header, for a while if `seconds` is given.
   say(words, seconds) {
     clearTimeout(this.saying)

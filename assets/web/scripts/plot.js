@@ -1,10 +1,11 @@
 // The browser's half of components/live_plot.py: puts each frame into a Bokeh figure.
 
-import {Component} from "limitlab/component"
-import {makeLean} from "limitlab/lean"
-import {followPointer} from "limitlab/pointer"
+import {Component} from "./component.js"
+import {makeLean} from "./lean.js"
+import {followPointer} from "./pointer.js"
 
 const CHARACTER = 0.58  // the width of a digit, in font sizes
+const LINE = 1  // the height of a label, in font sizes
 const LABEL_GAP = 1.2  // characters between two ticks' labels
 
 export function render(context) {
@@ -16,7 +17,7 @@ export function render(context) {
     due = false
     const place = plot.root.querySelector(".canvas")
     if (!model.frame || !place || plot.ending.signal.aborted) return
-    if (sketch?.blank != model.blank) sketch = new Sketch(model.blank, place, sketch)
+    if (sketch?.blank != model.blank.trim()) sketch = new Sketch(model.blank.trim(), place, sketch)
     sketch.show(model.frame)
   }
 
@@ -40,9 +41,9 @@ class Sketch {
   #text
   #before
   #removed = false
-  #width = 0
+  #size = null
   #resizing = new ResizeObserver(([{contentRect}]) => {
-    this.#width = contentRect.width
+    this.#size = contentRect
     this.#spaceTicks()
   })
 
@@ -101,22 +102,31 @@ class Sketch {
     })
   }
 
-  // Bokeh chooses ticks by their number, so long labels on a narrow plot would overprint.
+  // Bokeh chooses ticks by their number, so their labels would overprint on a small plot.
   #spaceTicks() {
-    if (!this.view) return
-    const {ends: [start, end], log, whole} = this.frame.x
-    const {below: [axis], min_border_left, min_border_right} = this.view.model
-    if (log || !this.#width) return
-    const digits = Math.max(...[start, end].map((x) => String(Number(x.toPrecision(2))).length))
-    const label = (digits + LABEL_GAP) * CHARACTER * parseFloat(axis.major_label_text_font_size)
-    const least = (end - start) * label / Math.max(this.#width - min_border_left - min_border_right, 2 * label)
-    const decade = 10 ** Math.floor(Math.log10(least))
-    const step = [1, 2, 5, 10].find((x) => x * decade >= least) * decade
-    axis.ticker.min_interval = whole ? Math.max(step, 1) : step
+    if (!this.view || !this.#size?.width) return
+    const figure = this.view.model
+    const {below: [across], left: [up]} = figure
+    const font = parseFloat(across.major_label_text_font_size)
+    const {x, y} = this.frame
+    const digits = Math.max(...x.ends.map((end) => String(Number(end.toPrecision(2))).length))
+    const width = this.#size.width - figure.min_border_left - figure.min_border_right
+    const height = this.#size.height - figure.min_border_top - figure.min_border_bottom
+    spaceOut(across, x, (digits + LABEL_GAP) * CHARACTER * font / width)
+    spaceOut(up, y, LINE * font / height)
   }
 }
 
-function showLayer(renderer, {limits, arrays, texts}, numbers) {
+// Keeps a linear axis's ticks a round step apart, and at least this `share` of its length.
+function spaceOut(axis, {ends: [start, end], log, whole}, share) {
+  if (log) return
+  const least = (end - start) * Math.min(Math.abs(share), 0.5)
+  const decade = 10 ** Math.floor(Math.log10(least))
+  const step = [1, 2, 5, 10].find((x) => x * decade >= least) * decade
+  axis.ticker.min_interval = whole ? Math.max(step, 1) : step
+}
+
+function showLayer(renderer, {limits, arrays, texts = {}}, numbers) {
   if (limits) renderer.glyph.color_mapper.setv({low: limits[0], high: limits[1]})
   const old = renderer.data_source.data
   const data = {...texts}

@@ -1,6 +1,6 @@
 // The browser's half of views/tables.py: draws Tabulator's cells, and sends each edit.
 
-import {Component} from "limitlab/component"
+import {Component} from "./component.js"
 
 export function render(context) {
   const tables = new Component(context)
@@ -26,6 +26,10 @@ export function render(context) {
 
   function follow(table) {
     known.add(table)
+    // Tabulator puts its scrolling body, which takes the focus, in the grid without a role.
+    table.element.querySelector(".tabulator-tableholder").role = "rowgroup"
+    table.element.querySelector(".tabulator-table").role = "none"
+    table.element.removeAttribute("aria-owns")
     table.on("cellEditing", (cell) => editing = cell)
     table.on("cellEditCancelled", () => editing = null)
     table.on("cellEdited", (cell) => {

@@ -6,13 +6,15 @@ After it, only the ranges and the elements' columns are sent, in single precisio
 
 import json
 from base64 import b64encode
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import holoviews as hv
 import numpy as np
 from bokeh.document import Document
 from bokeh.embed import json_item
+from bokeh.io.doc import patch_curdoc
 
 from limitlab_dashboard.plots.axes import Axis
 from limitlab_dashboard.plots.figure import Figure
@@ -25,6 +27,18 @@ _MOST_KEPT = 512  # renderings, of about 15 kB each
 _rendered: dict[Hashable, str] = {}
 
 
+@contextmanager
+def _own_document() -> Iterator[None]:
+    """HoloViews and Bokeh both read the current document, which may be a departed visitor's."""
+    own = Document()  # Bokeh keeps only a weak reference
+    patch = patch_curdoc(own)
+    patch.__enter__()
+    try:
+        yield
+    finally:
+        patch.__exit__(None, None, None)  # if told of an error, it would not undo itself
+
+
 def rendered(figure: Figure, theme: str, zoom: float) -> Any:
     """The Bokeh figure that HoloViews makes, with one renderer for each layer."""
     elements = []
@@ -33,8 +47,8 @@ def rendered(figure: Figure, theme: str, zoom: float) -> Any:
         element = as_image(element, figure) if isinstance(layer, Map) else element
         elements.append(styled(element, layer, theme, zoom, apply_ranges=False))
     whole = overlay(elements, figure, show_legend=False, xlim=figure.x.ends, ylim=figure.y.ends)
-    # Without a document of its own, HoloViews would use whichever visitor's was current.
-    return hv.renderer("bokeh").get_plot(whole, doc=Document()).state
+    with _own_document():
+        return hv.render(whole, backend="bokeh")
 
 
 def blank(figure: Figure, theme: str, zoom: float) -> str:
@@ -46,7 +60,8 @@ def blank(figure: Figure, theme: str, zoom: float) -> str:
         _empty(drawn)
         if len(_rendered) >= _MOST_KEPT:
             del _rendered[next(iter(_rendered))]
-        _rendered[key] = json.dumps(json_item(drawn))
+        with _own_document():
+            _rendered[key] = json.dumps(json_item(drawn))
     return _rendered[key]
 
 
@@ -120,22 +135,21 @@ def frame(figure: Figure) -> str:
                 if (raw := column.astype("<f4").tobytes()) not in starts:
                     starts[raw], size = size, size + column.size
                 entry["arrays"][name] = [starts[raw], *column.shape]
-        layers.append(entry)
+        layers.append(entry and _without_empty(entry))
     numbers = b64encode(b"".join(starts)).decode()
     whole = {"x": _axis(figure.x), "y": _axis(figure.y), "layers": layers, "numbers": numbers}
     return json.dumps(whole, ensure_ascii=False, separators=(",", ":"))
 
 
 def _axis(axis: Axis) -> dict[str, Any]:
-    return {
-        "ends": axis.ends,
-        "offset": axis.offset,
-        "unit": axis.unit,
-        "label": rich(axis.label),
-        "parameter": axis.parameter,
-        "whole": axis.whole,
-        "log": axis.log,
-    }
+    ticks = {"ends": axis.ends, "offset": axis.offset, "unit": axis.unit, "label": rich(axis.label)}
+    return ticks | _without_empty(
+        {"parameter": axis.parameter, "whole": axis.whole, "log": axis.log}
+    )
+
+
+def _without_empty(entry: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in entry.items() if value}
 
 
 def _hover(layer: Layer) -> str | None:

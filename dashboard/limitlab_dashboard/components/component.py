@@ -6,9 +6,10 @@ the browser's half.
 """
 
 import json
+import zlib
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar
-from urllib.parse import quote
 
 import panel as pn
 import param
@@ -22,19 +23,35 @@ from limitlab_dashboard.plots.palette import PALETTES, RAMPS
 from limitlab_dashboard.results.analysis import Analysis
 
 
-def _modules() -> dict[str, str]:
-    """Each script, and the styles, as a module that the others import as "limitlab/NAME".
+def _scripts() -> dict[str, str]:
+    """Each script by name, and the styles as one more.
 
     They travel inside the component, so that it needs no route on any server, or in a notebook.
     """
     sheets = [path.read_text("utf-8") for path in sorted(asset("web/styles").glob("*.css"))]
     styles = "".join([render("palette.css", palettes=PALETTES, ramps=RAMPS), *sheets])
-    sources = {path.stem: path.read_text("utf-8") for path in asset("web/scripts").glob("*.js")}
-    sources["styles"] = f"export default {json.dumps(styles)}"
-    return {
-        f"limitlab/{name}": "data:text/javascript," + quote(source, " =(){};,:/")
-        for name, source in sorted(sources.items())
-    }
+    paths = sorted(asset("web/scripts").glob("*.js"))
+    scripts = {path.stem: path.read_text("utf-8") for path in paths}
+    return scripts | {"styles": f"export default {json.dumps(styles)}"}
+
+
+_SCRIPTS = _scripts()
+
+
+def loader(script: str) -> str:
+    """The module of a component whose browser half is one of those in ``library.js``."""
+    version = zlib.crc32(json.dumps(_SCRIPTS).encode())  # a notebook may hold older outputs
+    return str(render("loader.js", script=script, version=version))
+
+
+def is_served() -> bool:
+    """Whether this code runs for a server's session, and not in a notebook or a script."""
+    return getattr(pn.state.curdoc, "session_context", None) is not None
+
+
+def one_message() -> AbstractContextManager[Any]:
+    """Send all the changes made within it at once. In VS Code, Panel would drop what it held."""
+    return pn.io.hold() if is_served() else nullcontext()
 
 
 class Component(Shortcuts, JSComponent):
@@ -46,17 +63,19 @@ class Component(Shortcuts, JSComponent):
 
     html = param.String(doc="Trusted markup. Users' words are escaped by the templates.")
     objects = Children()
+    answered = param.Integer(0, doc="The number of the last event that has had its effect.")
+    scripts = param.Dict({}, doc="Only the outermost needs them.")
     nested = param.Boolean(False, doc="Whether it stands within another of our components.")
     theme: param.Selector[str] = param.Selector(
         objects=list(PALETTES), doc="Read only by the outermost component."
     )
 
-    _esm = 'export {render} from "limitlab/component"'
-    _importmap: ClassVar[Any] = {"imports": _modules()}
+    _esm = loader("component")
+    _texts: ClassVar[tuple[str, ...]] = ("html",)  # the parameters that change as it is used
     _render_policy = "manual"  # the script places the children itself, and keeps the focus
 
     def __init__(self, **params: Any) -> None:
-        super().__init__(**params)  # type: ignore[no-untyped-call]
+        super().__init__(scripts=_SCRIPTS, **params)  # type: ignore[no-untyped-call]
         self._filled: tuple[str, dict[str, Any]] | None = None
 
     def fill(self, template: str, /, **context: Any) -> None:
@@ -79,10 +98,6 @@ class Component(Shortcuts, JSComponent):
             if isinstance(child, Component):
                 child.refresh(analysis)
 
-    def tell(self, name: str, message: Any) -> None:
-        """Send something to the scripts that listen for `name`."""
-        self._send_msg(json.dumps([name, message]))
-
     def family(self) -> Iterator["Component"]:
         """This component, and those of ours that stand within it."""
         yield self
@@ -90,20 +105,35 @@ class Component(Shortcuts, JSComponent):
             if isinstance(child, Component):
                 yield from child.family()
 
+    def _on_shown(self) -> None:
+        """Send everything again in a notebook, which drops what it gets before it has drawn us.
+
+        That happens whenever the next cell changes the experiment.
+        """
+        if not is_served():
+            objects = self.objects
+            self.objects = []
+            # Bokeh sends a value only if it differs, and HTML and JSON both ignore a space.
+            texts = {name: getattr(self, name) + " " for name in self._texts if getattr(self, name)}
+            self.param.update(objects=objects, **texts)
+
     def _handle_msg(self, data: str) -> None:
         number, *event = json.loads(data)
-        with pn.io.hold():  # so that the browser gets every change, and the answer, at once
+        with one_message():
             try:
-                self.handle(*event)
+                if event[0] == "shown":
+                    self._on_shown()
+                else:
+                    self.handle(*event)
             finally:
-                self.tell("answered", number)
+                self.answered = number
 
 
 def _with_slots(value: Any, found: list[pn.viewable.Viewable]) -> Any:
     """A template's context with a slot in place of each Panel object, which is added to `found`."""
     if isinstance(value, pn.viewable.Viewable):
-        if isinstance(value, Component):
-            value.nested = True
+        if isinstance(value, Component) and not value.nested:
+            value.param.update(nested=True, scripts={})
         found.append(value)
         return Markup(f'<div data-slot="{len(found) - 1}"></div>')
     if isinstance(value, dict):

@@ -7,7 +7,7 @@ from typing import Any
 
 import panel as pn
 
-from limitlab_dashboard.components.component import Component
+from limitlab_dashboard.components.component import Component, one_message
 from limitlab_dashboard.results.analysis import Analysis
 from limitlab_dashboard.results.work import Work
 from limitlab_dashboard.state.experiment import Experiment, values_of
@@ -56,7 +56,7 @@ class Live:
             return
         self.paused, self.work.background = True, _loop_is_running()
         try:
-            with pn.io.hold():
+            with one_message():
                 self.before_refresh()
                 self._shown = values_of(self.experiment)
                 analysis = Analysis(self._shown, self.work)

@@ -6,7 +6,7 @@ import param
 
 from limitlab.plain_text import read_number
 from limitlab_dashboard.components import bokeh_figure
-from limitlab_dashboard.components.component import Component
+from limitlab_dashboard.components.component import Component, loader
 from limitlab_dashboard.components.live import Live
 from limitlab_dashboard.components.widgets import Control, host_theme, widget
 from limitlab_dashboard.plots.catalogue import PLOTS, named
@@ -30,7 +30,8 @@ class LivePlot(Component):
     frame = param.String(doc="Its ranges and columns.")
     zoom = param.Number(1.0, doc="The least scale of its lines, markers and ticks.")
 
-    _esm = 'export {render} from "limitlab/plot"'
+    _esm = loader("plot")
+    _texts = ("html", "blank", "frame")
     _rename: ClassVar[Any] = {"zoom": None}
 
     def __init__(

@@ -16,13 +16,7 @@ else:
 
 
 class Shortcuts(_Base):
-    """Overrides for a `JSComponent`. If Panel stops calling one, its own way takes over."""
-
-    nested: Any
-
-    def _process_importmap(self) -> Any:  # type: ignore[override]
-        """The outermost component brings the scripts, so the 40 within it need not."""
-        return {} if self.nested else self._importmap
+    """An override for a `JSComponent`. If Panel stops calling it, its own way takes over."""
 
     def _process_bokeh_event(self, doc: Document, event: Any) -> None:
         """Panel would also count the event in `state.busy`, which takes a tenth of a frame."""

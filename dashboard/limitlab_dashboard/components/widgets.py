@@ -55,7 +55,10 @@ class Control(WidgetBase, Component):
             self._draw()
         else:
             self.refused = None
+            again = value == self.value
             self.param.update(value=value, error="")
+            if again:  # choosing the present view once more leaves an enlarged plot
+                self.param.trigger("value")
 
     def _draw(self, *events: Any) -> None:
         if {event.name for event in events} & {"value", "error"} == {"value"}:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from limitlab.arrays import Array
 from limitlab_dashboard.plots.axes import Axis
 from limitlab_dashboard.plots.figure import Figure, Plot
 from limitlab_dashboard.plots.layers import Band, Labels, Layer, Line, Points
@@ -34,7 +35,7 @@ def with_ghosts(analysis: Analysis, plot: Plot) -> Figure:
     layers = [_stretched(layer, figure, x, y) for layer in figure.layers]
     first = next((i for i, own in enumerate(layers) if isinstance(own, Line | Points)), len(layers))
     layers[first:first] = [
-        ghost for pin, earlier in pinned.items() for ghost in _ghosts(earlier, pin, y)
+        ghost for pin, earlier in pinned.items() for ghost in _ghosts(earlier, pin, x, y)
     ]
     return Figure(x, y, layers, figure.note)
 
@@ -62,18 +63,17 @@ def _stretched(layer: Layer, figure: Figure, x: Axis, y: Axis) -> Layer:
 
 
 def _is_result(layer: Layer) -> bool:
-    """Curves, and markers and rules that have a name. Cursors and guides are left out."""
-    if isinstance(layer, Line):
-        return layer.hover or bool(layer.label)
-    return isinstance(layer, Points) and bool(layer.label)
+    """Whatever the legend names. Curves that are there only for reference would crowd the plot."""
+    is_reference = (layer.colour, layer.style) == ("background", "dashed")
+    return isinstance(layer, Line | Points) and bool(layer.label) and not is_reference
 
 
-def _ghosts(earlier: Figure, pin: int, y: Axis) -> list[Layer]:
+def _ghosts(earlier: Figure, pin: int, x: Axis, y: Axis) -> list[Layer]:
     """The results in the pin's own colour, with its number beside the boldest of them."""
     colour, results = f"pin{pin}", [layer for layer in earlier.layers if _is_result(layer)]
     ghosts = [
         replace(
-            layer,
+            _stretched(layer, earlier, x, y),
             colour=colour,
             size=max(_THINNER * layer.size, 1.2),
             label="",
@@ -85,12 +85,19 @@ def _ghosts(earlier: Figure, pin: int, y: Axis) -> list[Layer]:
         return ghosts
     boldest = max(drawn, key=lambda layer: (np.size(layer.x) > 2, layer.size))
     across, up = np.asarray(boldest.x, dtype=float), np.asarray(boldest.y, dtype=float)
-    # Each number has its own height, so that those of close curves stay apart.
-    share = 0.15 + 0.2 * pin
-    height = y.low * (y.high / y.low) ** share if y.log else y.low + share * (y.high - y.low)
-    i = len(up) - 1 - np.nan_to_num(np.abs(up - height), nan=np.inf)[::-1].argmin()
+    # Each number has its own height, so that those of close curves stay apart, and is clear of
+    # the right edge.
+    miss = np.abs(_share(up, y) - 0.05 - 0.2 * pin) + (_share(across, x) > 0.93)
+    i = np.nan_to_num(miss, nan=np.inf).argmin()
     number = Labels(across[[i]], up[[i]], texts=[f" {pin}"], colour=colour, style="left", size=13)
     return [*ghosts, number]
+
+
+def _share(values: Array, axis: Axis) -> Array:
+    """How far along an axis values lie."""
+    if axis.log:
+        return np.asarray(np.log(axis.near(values) / axis.low) / np.log(axis.high / axis.low))
+    return (axis.near(values) - axis.low) / (axis.high - axis.low)
 
 
 def describe_pin(pinned: Values, now: Values) -> list[str]:

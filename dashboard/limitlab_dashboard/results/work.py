@@ -101,8 +101,9 @@ class Work:
 
     async def advance(self, timeout: float) -> bool:
         """Start what the last round lacked. Return whether any of it arrived within `timeout`."""
-        for call in self._wanted:
-            if len(self._running) < _AT_ONCE and call not in self._running:
+        for i, call in enumerate(self._wanted):
+            # The first has room of its own, so that an edit does not wait for the old results.
+            if len(self._running) < _AT_ONCE + (i == 0) and call not in self._running:
                 self._running[call] = asyncio.create_task(pool.call(call[0], *call[1]))
         if self._running:
             futures = self._running.values()

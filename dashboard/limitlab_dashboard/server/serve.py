@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 import threading
 import webbrowser
@@ -100,6 +101,7 @@ def serve(
 
     if count > 1:  # Tornado's processes would outlive the one that started them
         PeriodicCallback(end_with_parent, _CHECK_MS).start()
+    signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGINT))  # so that the pool is stopped
     server.io_loop.start()
 
 

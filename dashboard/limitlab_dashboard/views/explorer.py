@@ -1,5 +1,6 @@
 """The whole dashboard, for one visitor."""
 
+import itertools
 import json
 from collections.abc import Callable
 from functools import cache, partial
@@ -9,7 +10,7 @@ import panel as pn
 import param
 
 from limitlab import LimitLabError
-from limitlab_dashboard.components.component import Component
+from limitlab_dashboard.components.component import Component, loader
 from limitlab_dashboard.components.layout import Layout, Text
 from limitlab_dashboard.components.live import Live
 from limitlab_dashboard.components.live_plot import live_plot, point
@@ -53,17 +54,18 @@ class Explorer(Layout):
 
     address = param.String(doc="The query that reopens the state.")
     kept = param.String(doc="What else the browser's tab keeps through a reload, as JSON.")
+    messages = param.List(doc="[number, name, value] for the scripts, since the last event.")
     busy = param.Boolean(False, doc="Whether slow work is under way.")
     own_address = param.Boolean(False, doc="Whether the browser's address is this page's.")
 
-    _esm = 'export {render} from "limitlab/page"'
+    _esm = loader("page")
 
     def __init__(self, start: Values | None = None, **params: Any) -> None:
         super().__init__()
         self.param.update({"sizing_mode": "stretch_both", "margin": 0, **params})
         self.experiment = visit = Visit(**start or {})
         self._start = dict(start or {})
-        self._opened = False
+        self._opened, self._numbers = False, itertools.count(1)
         self._notices: list[str] = []
         self._refusals: dict[str, str] = {}
         self.editor, self.export = Editor(visit, self.tell), Export(self.tell)
@@ -73,13 +75,20 @@ class Explorer(Layout):
         live.before_refresh = lambda: self.editor.advance(live.work)
         live.after_refresh = self._keep
         live.paused = self.own_address
-        visit.param.watch(self._leave_view, "view")
+        visit.param.watch(self._leave_view, "view", onlychanged=False)
         live.show(self)
 
     @property
     def tables(self) -> Tables:
         tables: Tables = self._part("tables")
         return tables
+
+    def tell(self, name: str, value: Any) -> None:
+        """Send something to the script that listens for `name`.
+
+        It goes in a parameter, as Panel's own messages do not arrive in VS Code.
+        """
+        self.messages = [*self.messages, [next(self._numbers), name, value]]
 
     def _build(self, name: str) -> Any:
         visit = self.experiment
@@ -164,6 +173,7 @@ class Explorer(Layout):
             self.experiment.enlarged = "none"
             self._clear_messages()
             self._live.paused = False
+            self._live.refresh()
 
     def _clear_messages(self) -> None:
         self._notices = []
@@ -173,6 +183,7 @@ class Explorer(Layout):
 
     def handle(self, kind: str, name: str, text: str) -> None:
         """Take an action or an address, or an event for a control that has gone meanwhile."""
+        self.messages = []
         if kind == "point":
             return point(self.experiment, name, text)
         if kind in ("set", "slide"):

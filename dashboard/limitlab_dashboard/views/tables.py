@@ -12,10 +12,12 @@ from typing import Any, NamedTuple
 import pandas as pd
 import panel as pn
 from panel.io.model import JSCode
+from panel.io.resources import DIST_DIR
 
 import limitlab as ll
 from limitlab.formats.tables import TABLES, Table
 from limitlab_dashboard.assets import asset
+from limitlab_dashboard.components.component import is_served, loader
 from limitlab_dashboard.components.layout import Layout
 from limitlab_dashboard.components.widgets import widget
 from limitlab_dashboard.results.analysis import Analysis, answer
@@ -39,7 +41,6 @@ _SUGGESTED = {
     "effects": ["nuisance", "channel", "process"],
     "correlations": ["nuisance", "nuisance"],
 }
-_STYLES = asset("web/tabulator.css").read_text("utf-8")
 # The script draws each cell, as text, and so comes to know the table.
 _FORMATTER = JSCode(
     "(cell) => { const detail = {cell}; cell.getTable().element.dispatchEvent("
@@ -53,6 +54,12 @@ class Refused(NamedTuple):
     typed: str
     kept: str
     problem: str
+
+
+def _style_sheets() -> list[str]:
+    """Ours, after Tabulator's own in a notebook, where Panel would fetch that from the internet."""
+    own = () if is_served() else DIST_DIR.glob("bundled/datatabulator/**/tabulator_simple.min.css")
+    return [path.read_text("utf-8") for path in (*own, asset("web/tabulator.css"))]
 
 
 def _tabulator(name: str) -> Any:
@@ -82,7 +89,7 @@ def _tabulator(name: str) -> Any:
         pagination=None,
         margin=0,
         theme="simple",
-        stylesheets=[_STYLES],
+        stylesheets=_style_sheets(),
     )
 
 
@@ -94,7 +101,7 @@ def _fields(name: str) -> list[str]:
 class Tables(Layout):
     """One page of one table, with a row to add and the reasons for any refusals."""
 
-    _esm = 'export {render} from "limitlab/tables"'
+    _esm = loader("tables")
 
     def __init__(self, visit: Visit, editor: Editor) -> None:
         super().__init__("", "card tables")
