@@ -80,7 +80,9 @@ def check(figure):
     (frame, columns), fresh = sent(figure), bokeh_figure.rendered(figure, "light", 1.0)
     for name, span in ("x", fresh.x_range), ("y", fresh.y_range):
         assert frame[name]["ends"] == [span.start, span.end]
-        assert frame[name]["log"] == (type(getattr(fresh, f"{name}_scale")).__name__ == "LogScale")
+        assert frame[name].get("log", False) == (
+            type(getattr(fresh, f"{name}_scale")).__name__ == "LogScale"
+        )
     for layer, ours, renderer in zip(figure.layers, columns, fresh.renderers, strict=True):
         glyph, theirs = renderer.glyph, renderer.data_source.data
         assert type(glyph).__name__ == GLYPHS[type(layer)]

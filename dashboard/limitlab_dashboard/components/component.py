@@ -61,9 +61,13 @@ class Component(Shortcuts, JSComponent):
     its answer, so a slow link or a busy server gets fewer of a slider's moves and no backlog.
     """
 
-    html = param.String(doc="Trusted markup. Users' words are escaped by the templates.")
+    html = param.String(
+        allow_refs=False, doc="Trusted markup. Users' words are escaped by the templates."
+    )
     objects = Children()
-    answered = param.Integer(0, doc="The number of the last event that has had its effect.")
+    answered = param.Integer(
+        0, allow_refs=False, doc="The number of the last event that has had its effect."
+    )
     scripts = param.Dict({}, doc="Only the outermost needs them.")
     nested = param.Boolean(False, doc="Whether it stands within another of our components.")
     theme: param.Selector[str] = param.Selector(

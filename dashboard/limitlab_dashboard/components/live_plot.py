@@ -14,7 +14,7 @@ from limitlab_dashboard.plots.figure import Figure, Plot
 from limitlab_dashboard.plots.ghosts import with_ghosts
 from limitlab_dashboard.plots.layers import Map
 from limitlab_dashboard.results.analysis import Analysis
-from limitlab_dashboard.state.experiment import Experiment
+from limitlab_dashboard.state.experiment import Experiment, theme_of
 
 _SIZE = {"width": 440, "height": 340}  # in someone else's app
 _PRESENTER_ZOOM = 1.4
@@ -26,8 +26,8 @@ class LivePlot(Component):
     `figure` is the last that was drawn, or None.
     """
 
-    blank = param.String(doc="The Bokeh figure without its data.")
-    frame = param.String(doc="Its ranges and columns.")
+    blank = param.String(allow_refs=False, doc="The Bokeh figure without its data.")
+    frame = param.String(allow_refs=False, doc="Its ranges and columns.")
     zoom = param.Number(1.0, doc="The least scale of its lines, markers and ticks.")
 
     _esm = loader("plot")
@@ -46,7 +46,10 @@ class LivePlot(Component):
 
     def refresh(self, analysis: Analysis) -> None:
         figure, problem, finished = analysis.attempt(self._draw)
-        self.figure, theme = figure, host_theme(self.experiment)
+        self.figure, theme = (
+            figure,
+            theme_of(analysis.values) if self.nested else host_theme(self.experiment),
+        )
         legend = [
             (layer.label, layer.look, layer.limits if isinstance(layer, Map) else None)
             for layer in (figure.layers if figure else ())

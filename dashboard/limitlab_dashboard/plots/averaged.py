@@ -26,22 +26,23 @@ from limitlab_dashboard.plots.signal_axis import (
     physical_points,
     sparse_points,
 )
-from limitlab_dashboard.results.analysis import Analysis, answer, result
+from limitlab_dashboard.results.analysis import Analysis, answer
 from limitlab_dashboard.results.inference import Inference
-from limitlab_dashboard.results.limits import curve, hybrid_cls, infer, limit, limits
+from limitlab_dashboard.results.limits import (
+    curve,
+    expected_curves,
+    infer,
+    limit,
+    limits,
+    prediction,
+)
 
 
-@result
-def _count_axis(analysis: Analysis) -> Axis:
-    method = hybrid_cls(analysis)
-    low, high = method.count_range(analysis["s"])
-    low, high = window(min(method.count_range(0)[0], low), high, analysis["n"], 0, reach=2)
-    return Axis("events $N$", low - 0.5, high + 0.5)
-
-
-def _distribution(method: HybridCLs, s: float) -> tuple[Array, Array]:
-    counts = whole_numbers(*method.count_range(s), 80)
-    return steps(counts, method.count_probability(counts, s))
+def _distribution(method: HybridCLs, s: float) -> tuple[tuple[float, float], tuple[Array, Array]]:
+    """Where nearly all the counts lie, and the outline of their probabilities."""
+    span = method.count_range(s)
+    counts = whole_numbers(*span, 80)
+    return span, steps(counts, method.count_probability(counts, s))
 
 
 def _up_to(edge: float, x: Array, y: Array) -> tuple[Array, Array]:
@@ -59,10 +60,11 @@ def _up_to(edge: float, x: Array, y: Array) -> tuple[Array, Array]:
     "in $s$ and $b$. The shaded areas are the chances of seeing as few events as were seen.",
 )
 def count_distribution(analysis: Analysis) -> Figure:
-    x, n = _count_axis(analysis), analysis["n"]
-    alone, both = (
-        analysis.now(_distribution, hybrid_cls(analysis), s) for s in (0.0, analysis["s"])
-    )
+    method, n = prediction(analysis), analysis["n"]
+    (least, _), alone = analysis.now(_distribution, method, 0.0)
+    (low, high), both = analysis.now(_distribution, method, analysis["s"])
+    low, high = window(min(least, low), high, n, 0, reach=2)
+    x = Axis("events $N$", low - 0.5, high + 0.5)
     y, edge = from_zero("probability", alone[1], both[1]), math.floor(n) + 0.5
     layers = [
         Band(*_up_to(edge, *alone), colour="background", alpha=0.3),
@@ -109,10 +111,9 @@ def expected_layers(s: Array, expected: Array) -> list[Layer]:
 
 
 def _expected(analysis: Analysis) -> list[Layer]:
-    """The band of hybrid CLs, or else of asymptotic CLs. It is hidden until it is there."""
-    method = "hybrid_cls" if "hybrid_cls" in limits(analysis) else "asymptotic_cls"
+    """The expected band, which is hidden until it is there."""
     s = sparse_points(analysis)
-    found = answer(curve, analysis, method, "expected_cls", s) if analysis["band"] else None
+    found = answer(expected_curves, analysis, s) if analysis["band"] else None
     if isinstance(found, np.ndarray):
         return expected_layers(s, found)
     return [layer.when(False) for layer in expected_layers(s, np.ones((5, len(s))))]

@@ -80,12 +80,13 @@ class Inference:
 
     def describe(self) -> Description:
         model = self.model
-        if count := as_counting(model):  # which needs no look at the yields
+        n = np.array([channel.n for channel in model.channels])
+        if count := as_counting(model):  # which needs no look at the likelihood
+            yields = np.array([count.s]), np.array([count.b])
             causes = impacts.Causes(count.sigma_s > 0, False, False)
         else:
-            causes = impacts.causes(model)
-        n = np.array([channel.n for channel in model.channels])
-        return Description(*impacts.nominal_yields(model), n, bool(model.nuisances), causes)
+            yields, causes = impacts.nominal_yields(model), impacts.causes(model)
+        return Description(*yields, n, bool(model.nuisances), causes)
 
     def limit(self, method: str) -> Estimate:
         found = getattr(self, method)

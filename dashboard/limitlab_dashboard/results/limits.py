@@ -7,6 +7,8 @@ the spot. A general model is computed by the workers.
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
+import numpy as np
+
 import limitlab as ll
 from limitlab.arrays import Array
 from limitlab.marginal.interface import Estimate
@@ -84,6 +86,14 @@ def curve(analysis: Analysis, method: str, name: str, mu: Array) -> Array:
     )
 
 
+def expected_curves(analysis: Analysis, mu: Array) -> Array:
+    """The five expected curves of hybrid CLs or, if it has no limit, of asymptotic CLs."""
+    method = "hybrid_cls" if "hybrid_cls" in limits(analysis) else "asymptotic_cls"
+    if analysis.general or method != "hybrid_cls":
+        return curve(analysis, method, "expected_cls", mu)
+    return np.asarray(analysis.now(prediction(analysis).expected_cls, tuple(mu.tolist())))
+
+
 def description(analysis: Analysis) -> Description:
     """The yields, and what can part the limits."""
     return infer(analysis, Inference.describe)
@@ -132,6 +142,15 @@ def unit_events(analysis: Analysis) -> float:
 def hybrid_cls(analysis: Analysis) -> HybridCLs:
     """CLs from the count, averaged over the nuisances."""
     return inference(analysis).hybrid_cls
+
+
+def prediction(analysis: Analysis) -> HybridCLs:
+    """Hybrid CLs for what does not depend on n: the count's distribution, and the expected band.
+
+    It is the result for whichever n came first, so that its tables last while n moves.
+    """
+    others = [item for item in counting_arguments(analysis).items() if item[0] != "n"]
+    return analysis.work.keep((prediction, *others), lambda: hybrid_cls(analysis))
 
 
 def bayesian(analysis: Analysis) -> Bayesian:

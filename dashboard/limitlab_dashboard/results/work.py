@@ -47,8 +47,8 @@ class Work:
     def __init__(self, *, background: bool = False) -> None:
         self.background = background
         self.waits = 0  # how often a result has had to do without slow work
-        self._quick: dict[Call, Outcome] = {}
-        self._quick_before: dict[Call, Outcome] = {}
+        self._quick: dict[Hashable, Outcome] = {}
+        self._quick_before: dict[Hashable, Outcome] = {}
         self._slow: dict[Call, Outcome] = {}
         self._asked: dict[Call, None] = {}
         self._wanted: list[Call] = []
@@ -56,10 +56,12 @@ class Work:
 
     def now(self, function: Callable[..., T], *args: Hashable) -> T:
         """``function(*args)``, computed here unless this round or the last one has it."""
-        call = function, args
-        if (outcome := self._quick.get(call)) is None:
-            outcome = self._quick_before.get(call) or Outcome.of(function, *args)
-            self._quick[call] = outcome
+        return self.keep((function, args), lambda: function(*args))
+
+    def keep(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What this round or the last one made under this key, or else ``make()``."""
+        if (outcome := self._quick.get(key)) is None:
+            outcome = self._quick[key] = self._quick_before.get(key) or Outcome.of(make)
         return cast(T, outcome.result())
 
     def later(self, function: Callable[..., T], *args: Hashable) -> T:

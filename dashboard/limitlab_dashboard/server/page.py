@@ -4,6 +4,7 @@ import logging
 from typing import Any
 
 import panel as pn
+import panel.models.tabulator  # a page loads the scripts of the models that have been imported
 from panel.io.resources import get_dist_path
 from tornado.websocket import WebSocketClosedError
 
@@ -24,7 +25,6 @@ logging.getLogger("asyncio").addFilter(_is_news)
 
 def page(start: Values | None = None) -> pn.Template:
     """A new visitor's page. `start` replaces defaults, and the address in turn overrides it."""
-    pn.extension("tabulator")
     if doc := pn.state.curdoc:
         # Panel sets this only in the process that served the HTML. In another, which may get the
         # WebSocket, it would send the browser to the internet for its style sheets.

@@ -52,8 +52,10 @@ class Explorer(Layout):
     browser has sent its address.
     """
 
-    address = param.String(doc="The query that reopens the state.")
-    kept = param.String(doc="What else the browser's tab keeps through a reload, as JSON.")
+    address = param.String(allow_refs=False, doc="The query that reopens the state.")
+    kept = param.String(
+        allow_refs=False, doc="What else the browser's tab keeps through a reload, as JSON."
+    )
     messages = param.List(doc="[number, name, value] for the scripts, since the last event.")
     busy = param.Boolean(False, doc="Whether slow work is under way.")
     own_address = param.Boolean(False, doc="Whether the browser's address is this page's.")
