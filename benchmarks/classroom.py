@@ -178,7 +178,8 @@ async def whole_class(address: str, pid: int) -> None:
         [["first plots", len(firsts), *_spread(firsts)], ["update", len(waits), *_spread(waits)]],
     )
     shares = " + ".join(f"{x:.1f}" for x in used if x > 0.05)
-    print(f"\nServer CPU: {shares} s, {duration(sum(used) / len(waits))} an update. No errors.")
+    each = duration(sum(used) / len(waits))
+    print(f"\nServer CPU: {shares} s, or {each} an update, arrivals included. No errors.")
 
 
 async def heavy_neighbour(address: str, pid: int) -> None:

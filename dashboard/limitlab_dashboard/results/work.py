@@ -87,13 +87,13 @@ class Work:
         return bool(self._wanted)
 
     def end_round(self) -> None:
-        """Drop whatever this round did not ask for."""
+        """Drop whatever this round did not ask for. What it asked for first goes first."""
         self._quick_before, self._quick = self._quick, {}
         self._wanted = [call for call in self._asked if call not in self._slow]
         for call in list(self._slow)[: -len(self._asked) - _REMEMBERED]:
             del self._slow[call]
         self._asked = {}
-        for call in self._running.keys() - set(self._wanted):
+        for call in self._running.keys() - set(self._wanted[:_AT_ONCE]):
             self._running.pop(call).cancel()
 
     def cancel(self) -> None:
@@ -103,9 +103,8 @@ class Work:
 
     async def advance(self, timeout: float) -> bool:
         """Start what the last round lacked. Return whether any of it arrived within `timeout`."""
-        for i, call in enumerate(self._wanted):
-            # The first has room of its own, so that an edit does not wait for the old results.
-            if len(self._running) < _AT_ONCE + (i == 0) and call not in self._running:
+        for call in self._wanted[:_AT_ONCE]:
+            if call not in self._running:
                 self._running[call] = asyncio.create_task(pool.call(call[0], *call[1]))
         if self._running:
             futures = self._running.values()

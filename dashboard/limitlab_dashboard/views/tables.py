@@ -71,6 +71,8 @@ def _tabulator(name: str) -> Any:
         editors[column.name] = None if column.fixed else choices if column.options else typing
     names = _fields(name)
     numbers = ["yield", *(column.name for column in columns if column.number)]
+    # On a phone the table scrolls sideways, so that names and numbers stay whole.
+    least = [{"field": x, "minWidth": 76 if x in numbers else 100} for x in names[1:-1]]
     return pn.widgets.Tabulator(
         pd.DataFrame(columns=[*names, "state"], dtype=object),
         titles={"no": "on" if name == "nuisances" else "no.", "remove": "remove"},
@@ -80,7 +82,7 @@ def _tabulator(name: str) -> Any:
         header_align=dict.fromkeys(numbers, "right"),
         widths={"no": 46, "remove": 40},
         hidden_columns=["state"],
-        configuration={"columnDefaults": {"resizable": False}, "rowHeight": 25},
+        configuration={"columns": least, "columnDefaults": {"resizable": False}, "rowHeight": 25},
         layout="fit_columns",
         sizing_mode="stretch_both",
         show_index=False,
