@@ -15,7 +15,7 @@ def test_it_plans_without_data_and_follows_the_controls(visit):
     assert shown == pytest.approx(needed, rel=1e-3)
 
     visitor.drag("sigma_b", 0.3)
-    plan = Plan(5, 8, tau=1, sigma_b=float(visitor.query()["sigma_b"]))
+    plan = Plan(5, 8, tau=1, sigma_b=float(visitor.box("sigma_b").input_value()) / 100)
     median = visitor.figure("hybrid_limit_by_exposure")["layers"][-1]
     assert median["y"][[0, -1]] == pytest.approx(plan.limit([0.1, 1000]), rel=1e-5)
     assert visitor.text("[data-readout=hybrid_exposure_5_sigma]") == "never"

@@ -126,7 +126,7 @@ def test_ticks_keep_apart_on_a_projector(visit):
     visitor = visit("presenter=true", size=(1280, 720))
     visitor.click(".tool[popovertarget=presets]")
     visitor.click("[data-action=preset][value=systematics]")
-    gaps = visitor.page.evaluate("""() => [...Bokeh.index].slice(1).map((v) => {
+    gaps = visitor.page.evaluate("""() => [...Bokeh.index].filter((v) => v.frame).map((v) => {
       const axis = v.views.get_one(v.model.below[0]), [ticks] = axis.tick_coords.major
       const pen = document.createElement("canvas").getContext("2d")
       pen.font = `${axis.model.major_label_text_font_size} Helvetica`

@@ -79,12 +79,12 @@ class Page(Explorer):
             while self.busy:
                 await asyncio.sleep(0.01)
 
-    def messages(self, name):
+    def told_as(self, name):
         return [message for kind, message in self.told if kind == name]
 
     @property
     def downloads(self):
-        return {x["name"]: base64.b64decode(x["base64"]) for x in self.messages("download")}
+        return {x["name"]: base64.b64decode(x["base64"]) for x in self.told_as("download")}
 
     @property
     def values(self):

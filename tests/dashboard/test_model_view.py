@@ -275,7 +275,7 @@ async def test_edits_that_were_waiting_at_a_reload_are_made_once_the_tab_has_sen
     page.upload(ll.dumps(generated(60, 150)).encode())
     await edited(page)
     set_count(page, 77)
-    address, kept, [(_, packed)] = page.address, page.kept, page.messages("model_kept")
+    address, kept, [(_, packed)] = page.address, page.kept, page.told_as("model_kept")
     page.act("model_undo")  # which drops the edit from this page
     assert not page.editor.waiting
     again = Page(address, kept=kept)
@@ -298,8 +298,8 @@ async def test_a_changed_file_on_the_server_replaces_the_old_one_and_undo_gives_
     assert again.model == new
     assert "has changed" in again.html
     again.act("model_undo")
-    for key in again.messages("model_wanted"):
-        again.act("model_restore", dict(page.messages("model_kept"))[key])
+    for key in again.told_as("model_wanted"):
+        again.act("model_restore", dict(page.told_as("model_kept"))[key])
     assert await edited(again) == old
 
 
@@ -317,9 +317,9 @@ async def test_a_large_model_is_kept_by_its_tab_and_another_tab_says_so():
     page.upload(ll.dumps(large).encode())
     assert await edited(page) == large
     assert len(page.address) < 300
-    [(key, packed)] = page.messages("model_kept")
+    [(key, packed)] = page.told_as("model_kept")
     other = opened(page.address[1:] + "&off=2")
-    assert other.messages("model_wanted") == [key]
+    assert other.told_as("model_wanted") == [key]
     other.act("model_restore", "")  # this tab has no copy
     assert "too large for a link" in other.parts["explanation"]
     assert not other.readouts

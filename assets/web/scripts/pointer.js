@@ -35,8 +35,8 @@ export function followPointer(plot, current) {
   })
 }
 
-function real(axis, tick) {
-  return tick * axis.unit + axis.offset
+function real({exponent = 0, offset = 0}, tick) {
+  return tick * 10 ** exponent + offset
 }
 
 // A point's value, with no more digits than a pointer can choose.

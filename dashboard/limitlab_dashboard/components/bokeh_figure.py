@@ -142,10 +142,9 @@ def frame(figure: Figure) -> str:
 
 
 def _axis(axis: Axis) -> dict[str, Any]:
-    ticks = {"ends": axis.ends, "offset": axis.offset, "unit": axis.unit, "label": rich(axis.label)}
-    return ticks | _without_empty(
-        {"parameter": axis.parameter, "whole": axis.whole, "log": axis.log}
-    )
+    unusual = {"offset": axis.offset, "exponent": axis.exponent, "parameter": axis.parameter}
+    unusual |= {"whole": axis.whole, "log": axis.log}
+    return {"ends": axis.ends, "label": rich(axis.label)} | _without_empty(unusual)
 
 
 def _without_empty(entry: dict[str, Any]) -> dict[str, Any]:
