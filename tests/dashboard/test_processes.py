@@ -142,10 +142,12 @@ def test_new_figures_are_drawn_after_visitors_have_left_midway_and_expired(caplo
 @pytest.mark.parametrize("renamed", [False, True])
 def test_the_page_works_with_and_without_its_shortcuts_into_panel(monkeypatch, renamed):
     found = []
+    overrides = "_bundle_path", "_linked_properties", "_param_change", "_process_bokeh_event"
     if renamed:
-        monkeypatch.delattr(shortcuts.Shortcuts, "_process_bokeh_event")
+        for name in overrides:
+            monkeypatch.delattr(shortcuts.Shortcuts, name)
     else:
-        assert {"_process_bokeh_event", "_process_event"} <= set(dir(JSComponent))
+        assert {*overrides, "_process_event"} <= set(dir(JSComponent))
 
     def send_without_delay(doc):
         found.append(shortcuts.send_without_delay(SimpleNamespace() if renamed else doc))

@@ -93,6 +93,12 @@ class Component(Shortcuts, JSComponent):
         else:
             self.param.update(html=html, objects=objects)
 
+    def set_changed(self, **values: Any) -> None:
+        """Set parameters, but for those that have these values: even such a setting takes time."""
+        for name, value in values.items():
+            if getattr(self, name) != value:
+                setattr(self, name, value)
+
     def handle(self, kind: str, name: str, text: str) -> None:
         """Take an event: "set", "slide" or "point" for a parameter, or an "action"."""
 

@@ -1,6 +1,6 @@
 """A layout with the page's look, and a pane of live text."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from limitlab_dashboard.assets import render
@@ -33,11 +33,6 @@ class Text(Component):
 
     def refresh(self, analysis: Analysis) -> None:
         html, problem, _ = analysis.attempt(self._write)
-        html = notices([problem or "Working…"]) if html is None else html
-        if html != self.html:
-            self.html = str(html)
-
-
-def notices(messages: Sequence[str]) -> str:
-    """Plain words that need the visitor's eye."""
-    return render("notices.html", messages=messages)
+        if html is None:
+            html = render("notices.html", messages=[problem or "Working…"])
+        self.set_changed(html=str(html))

@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import panel as pn
@@ -48,6 +49,16 @@ class Live:
     def show(self, component: Component) -> None:
         """Refresh a component from now on, unless a layout takes it in and does so."""
         self._roots.append(component)
+        self.refresh()
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """Make several changes, and draw once after them."""
+        self.paused = True
+        try:
+            yield
+        finally:
+            self.paused = False
         self.refresh()
 
     def refresh(self) -> None:

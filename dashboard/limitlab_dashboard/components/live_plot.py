@@ -46,10 +46,8 @@ class LivePlot(Component):
 
     def refresh(self, analysis: Analysis) -> None:
         figure, problem, finished = analysis.attempt(self._draw)
-        self.figure, theme = (
-            figure,
-            theme_of(analysis.values) if self.nested else host_theme(self.experiment),
-        )
+        self.figure = figure
+        theme = theme_of(analysis.values) if self.nested else host_theme(self.experiment)
         legend = [
             (layer.label, layer.look, layer.limits if isinstance(layer, Map) else None)
             for layer in (figure.layers if figure else ())
@@ -66,14 +64,11 @@ class LivePlot(Component):
             problem=problem,
             finished=finished,
         )
-        wanted = {"theme": theme}
+        self.set_changed(theme=theme)
         if figure:
             zoom = max(self.zoom, _PRESENTER_ZOOM * analysis["presenter"])
-            wanted["blank"] = bokeh_figure.blank(figure, theme, zoom)
-            wanted["frame"] = bokeh_figure.frame(figure)
-        for name, value in wanted.items():
-            if getattr(self, name) != value:
-                setattr(self, name, value)
+            blank = bokeh_figure.blank(figure, theme, zoom)
+            self.set_changed(blank=blank, frame=bokeh_figure.frame(figure))
 
     def _draw(self, analysis: Analysis) -> Figure:
         return with_ghosts(analysis, self.plot)

@@ -1,4 +1,4 @@
-"""Every reach into a private name of Panel or Bokeh's server.
+"""The reaches into Panel and Bokeh's server, beyond the hooks that custom components have.
 
 Each one only saves time, and does nothing if a release no longer has the name.
 """

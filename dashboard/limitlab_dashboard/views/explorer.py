@@ -42,6 +42,8 @@ from limitlab_dashboard.views.visit import DEFAULTS, Visit, address
 _ENLARGED_ZOOM = 1.8
 # After these, nothing that was typed and refused still stands in a box.
 _STARTS_AFRESH = ("reset", "preset", "go", "turn", "restart")
+# The controls that have room for a message.
+_WITH_MESSAGES = ("number.html", "choice.html", "switch.html")
 _CHANGED_FILE = "The server's file has changed, and this is the new model. Undo gives the old one."
 
 
@@ -159,10 +161,8 @@ class Explorer(Layout):
         visit = self.experiment
         pins = [write_address(pinned, {k: DEFAULTS[k] for k in pinned}) for pinned in visit.pins]
         kept = json.dumps({"pins": pins, "served": self._served, **self.editor.kept()})
-        wanted = {"address": address(values_of(visit)), "kept": kept}
-        for name, value in {**wanted, "busy": self._live.work.unfinished}.items():
-            if getattr(self, name) != value:
-                setattr(self, name, value)
+        busy = self._live.work.unfinished
+        self.set_changed(address=address(values_of(visit)), kept=kept, busy=busy)
 
     @property
     def _served(self) -> str:
@@ -171,11 +171,9 @@ class Explorer(Layout):
 
     def _leave_view(self, _: Any) -> None:
         if not self._live.paused:  # an address says itself what is enlarged
-            self._live.paused = True
-            self.experiment.enlarged = "none"
-            self._clear_messages()
-            self._live.paused = False
-            self._live.refresh()
+            with self._live.together():
+                self.experiment.enlarged = "none"
+                self._clear_messages()
 
     def _clear_messages(self) -> None:
         self._notices = []
@@ -187,22 +185,23 @@ class Explorer(Layout):
         """Take an action or an address, or an event for a control that has gone meanwhile."""
         self.messages = []
         if kind == "point":
-            return point(self.experiment, name, text)
-        if kind in ("set", "slide"):
-            return self._control(name).handle(kind, name, text)
-        self._live.paused = True
+            point(self.experiment, name, text)
+        elif kind in ("set", "slide"):
+            self._control(name).handle(kind, name, text)
+        else:
+            with self._live.together():
+                self._act(kind, name, text)
+
+    def _act(self, kind: str, name: str, text: str) -> None:
+        if kind == "open" or name in _STARTS_AFRESH:
+            self._clear_messages()
         try:
-            if kind == "open" or name in _STARTS_AFRESH:
-                self._clear_messages()
             if kind == "open":
                 self._open(**json.loads(text))
             else:
                 ACTIONS[name](self, text)
         except LimitLabError as error:
             self._notices = [sentence(str(error))]
-        finally:
-            self._live.paused = False
-        return self._live.refresh()
 
     def _open(self, query: str | None, kept: dict[str, Any], dark: bool) -> None:
         """Go to the browser's address, with what its tab `kept` if the page has been reloaded."""
@@ -227,6 +226,3 @@ class Explorer(Layout):
         if self._served and visit.model.address == kept.get("served") != self._served:
             visit.param.update({name: x for name, x in self._start.items() if name != "view"})
             self._notices.append(_CHANGED_FILE)
-
-
-_WITH_MESSAGES = ("number.html", "choice.html", "switch.html")

@@ -59,7 +59,8 @@ class Refused(NamedTuple):
 def _style_sheets() -> list[str]:
     """Ours, after Tabulator's own in a notebook, where Panel would fetch that from the internet."""
     own = () if is_served() else DIST_DIR.glob("bundled/datatabulator/**/tabulator_simple.min.css")
-    return [path.read_text("utf-8") for path in (*own, asset("web/tabulator.css"))]
+    ours = asset("web/tabulator.css"), asset("web/styles/3-switch.css")
+    return [path.read_text("utf-8") for path in (*own, *ours)]
 
 
 def _tabulator(name: str) -> Any:
