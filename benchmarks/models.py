@@ -12,8 +12,8 @@ import numpy as np
 
 import limitlab as ll
 from benchmarks.harness import duration, median_time, report
+from limitlab.averaging.space import space_of
 from limitlab.likelihood.likelihood import likelihood_of
-from limitlab.marginal.sobol.space import space_of
 
 DATA = Path(__file__).parents[1] / "tests" / "data"
 METHODS: dict[str, Callable[[ll.Model], object]] = {

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from limitlab.errors import check_array, check_number, check_positive
-from limitlab.likelihood import poisson
 from limitlab.model.constraints import MAX_COUNT
+from limitlab.numerics import poisson
 
 
 def probability(

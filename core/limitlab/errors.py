@@ -1,12 +1,13 @@
 """The errors that Limit Lab raises, and the checks on numbers that raise them."""
 
+import difflib
 import math
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
-    from limitlab.arrays import Array
+    import numpy
+    from numpy.typing import ArrayLike, NDArray
 
 
 class LimitLabError(ValueError):
@@ -58,7 +59,7 @@ def check_level(cl: object) -> float:
     return level
 
 
-def check_array(name: str, values: "ArrayLike", low: float = -math.inf) -> "Array":
+def check_array(name: str, values: "ArrayLike", low: float = -math.inf) -> "NDArray[numpy.float64]":
     """Return `values` as an array of finite floats, none below `low`."""
     import numpy as np  # The command line needs the errors before NumPy may load.
 
@@ -70,6 +71,15 @@ def check_array(name: str, values: "ArrayLike", low: float = -math.inf) -> "Arra
     if bad.any():
         check_number(name, array[bad][0], low)
     return array
+
+
+def unknown(kind: str, name: object, choices: Collection[str]) -> InputError:
+    """The error for a name that is not one of `choices`, with the likely remedy."""
+    known = list(choices)[:1000]
+    if close := difflib.get_close_matches(str(name)[:80], [c[:80] for c in known], 1):
+        return InputError(f"unknown {kind} {name!r:.80}: did you mean {close[0]!r}?")
+    listed = ", ".join(map(repr, known[:16])) + (", …" if len(known) > 16 else "")
+    return InputError(f"unknown {kind} {name!r:.80}" + (f": use one of {listed}" if known else ""))
 
 
 def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from limitlab.arrays import Array
 from limitlab.errors import LimitLabError
-from limitlab.formats.holding import hold, peaks
 from limitlab.likelihood.likelihood import likelihood_of
 from limitlab.methods.asymptotic import asymptotic_cls
 from limitlab.methods.result import Limit
+from limitlab.model.holding import hold, peaks
 from limitlab.model.model import Model
+from limitlab.numerics.arrays import Array
 
 __all__ = [
     "Causes",

@@ -13,14 +13,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from limitlab import count_sums
-from limitlab.arrays import Array
-from limitlab.batch import Batch, Setup, over_batches
 from limitlab.errors import check_choice, check_level
 from limitlab.likelihood import asymptotics
-from limitlab.marginal.quadrature.improper import MAX_CUT_DEPENDENCE, cut_posterior
-from limitlab.marginal.quadrature.peaks import TruncatedNormal
-from limitlab.marginal.quadrature.tail import Tail, depth_for
+from limitlab.numerics.arrays import Array
+from limitlab.one_count import count_sums
+from limitlab.one_count.batch import Batch, Setup, over_batches
+from limitlab.one_count.improper import MAX_CUT_DEPENDENCE, cut_posterior
+from limitlab.one_count.peaks import TruncatedNormal
+from limitlab.one_count.tail import Tail, depth_for
 
 Masked = np.ma.MaskedArray[Any, np.dtype[np.float64]]
 # A truncated-normal signal loses its Bayesian limit a little above a width of 0.2. Far above that,

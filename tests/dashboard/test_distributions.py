@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import limitlab as ll
-from limitlab.marginal.interface import Estimate
+from limitlab.numerics.estimate import Estimate
 from limitlab_dashboard.plots.catalogue import PLOTS
 from limitlab_dashboard.plots.sampled import with_error
 from limitlab_dashboard.results import repeated

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import takewhile
 
-from limitlab.errors import InputError
+from limitlab.errors import InputError, unknown
 from limitlab.formats.card_lines import Line, entries, number
-from limitlab.formats.checks import LineError, at_line, unknown
+from limitlab.formats.checks import LineError, at_line
 from limitlab.formats.draft import Column, Draft
 from limitlab.model.constraints import MAX_COUNT
 from limitlab.model.model import check_size

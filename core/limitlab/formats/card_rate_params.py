@@ -7,9 +7,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 
-from limitlab.errors import InputError, check_number
+from limitlab.errors import InputError, check_number, unknown
 from limitlab.formats.card_lines import number
-from limitlab.formats.checks import LineError, at_line, check_effects, unknown
+from limitlab.formats.checks import LineError, at_line, check_effects
 from limitlab.formats.draft import Column, Draft, Link, flat_factor
 from limitlab.model.constraints import Constraint, Normal
 from limitlab.model.model import check_size

@@ -1,11 +1,10 @@
 """The checks that the readers share, and errors that know their place."""
 
-import difflib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from limitlab.errors import InputError
+from limitlab.errors import InputError, unknown
 
 # As many as a datacard of the largest size can spell out. It stops a small file from
 # describing, through wildcards or effects on every channel, a model that fills the memory.
@@ -47,15 +46,6 @@ def check_effects(count: int) -> None:
             f"the model has more than the limit of {MAX_EFFECTS:,} effects "
             "(one nuisance on one process in one channel)"
         )
-
-
-def unknown(kind: str, name: object, choices: Collection[str]) -> InputError:
-    """The error for a name that is not one of `choices`, with the likely remedy."""
-    known = list(choices)[:1000]
-    if close := difflib.get_close_matches(str(name)[:80], [c[:80] for c in known], 1):
-        return InputError(f"unknown {kind} {name!r:.80}: did you mean {close[0]!r}?")
-    listed = ", ".join(map(repr, known[:16])) + (", …" if len(known) > 16 else "")
-    return InputError(f"unknown {kind} {name!r:.80}" + (f": use one of {listed}" if known else ""))
 
 
 def as_table(value: object, what: str) -> dict[str, Any]:

@@ -5,11 +5,11 @@ from functools import cache
 from itertools import compress
 from typing import TypeVar
 
-from limitlab.errors import InputError
+from limitlab.errors import InputError, unknown
 from limitlab.formats.card_header import Header
 from limitlab.formats.card_lines import DASHES, Line, entries, lines, number
 from limitlab.formats.card_rate_params import RateParams
-from limitlab.formats.checks import at_line, unknown
+from limitlab.formats.checks import at_line
 from limitlab.formats.draft import Column, Draft
 from limitlab.model.constraints import MAX_COUNT, ControlRegion, Normal, Uniform
 from limitlab.model.model import Model, check_size

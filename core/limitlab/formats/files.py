@@ -10,10 +10,10 @@ from pathlib import Path
 from limitlab.errors import InputError
 from limitlab.formats.checks import LineError
 from limitlab.formats.datacard import read_datacard
-from limitlab.formats.holding import Whole, check_held, hold
 from limitlab.formats.toml_reader import read_toml
 from limitlab.formats.toml_writer import write_toml
 from limitlab.formats.workspace import read_workspace
+from limitlab.model.holding import Whole, check_held, hold
 from limitlab.model.model import Model, check_model
 
 __all__ = ["MAX_BYTES", "Whole", "dumps", "load", "load_whole", "loads", "loads_whole", "save"]

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from limitlab.errors import InputError, check_number
+from limitlab.errors import InputError, check_number, unknown
 from limitlab.formats.checks import (
     LineError,
     UnknownKeyError,
@@ -17,13 +17,12 @@ from limitlab.formats.checks import (
     as_record,
     as_table,
     check_effects,
-    unknown,
     within,
 )
-from limitlab.formats.holding import Whole, check_held, hold
 from limitlab.formats.toml_text import check_outline, find_line, syntax_error
 from limitlab.model.build import correlations
 from limitlab.model.constraints import Constraint, ControlRegion, Free, Gamma, Normal, Uniform
+from limitlab.model.holding import Whole, check_held, hold
 from limitlab.model.model import Channel, Effect, Model, Nuisance, Process, check_size
 from limitlab.model.responses import Exponential, Linear, Polynomial, Power, Response, Shift
 

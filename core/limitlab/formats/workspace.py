@@ -5,14 +5,13 @@ import logging
 from collections import Counter
 from typing import Any
 
-from limitlab.errors import InputError, check_number
+from limitlab.errors import InputError, check_number, unknown
 from limitlab.formats.checks import (
     LineError,
     as_list,
     as_name,
     as_record,
     as_table,
-    unknown,
     within,
 )
 from limitlab.formats.draft import Column, Draft

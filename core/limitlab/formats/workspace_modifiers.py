@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from limitlab.errors import InputError, check_number, check_positive
-from limitlab.formats.checks import as_list, as_name, as_record, check_effects, unknown, within
+from limitlab.errors import InputError, check_number, check_positive, unknown
+from limitlab.formats.checks import as_list, as_name, as_record, check_effects, within
 from limitlab.formats.draft import Column, Draft, Link, flat_factor
-from limitlab.likelihood import interpolation
+from limitlab.model.arrays import sides
 from limitlab.model.constraints import MAX_COUNT, Constraint, ControlRegion, Gamma, Normal
 from limitlab.model.counting import MIN_WIDTH
+from limitlab.model.interpolation import respond
 from limitlab.model.model import check_size
 from limitlab.model.responses import Polynomial, Power, Shift
 
@@ -215,13 +216,15 @@ def _fold(value: float, links: list[Link]) -> None:
     ratios = [(column, r) for column, r in links if isinstance(r, Polynomial)]
     theta = np.array([value])
     if shifts and value:
-        events = next(interpolation.shift([r for _, r in shifts])(theta))
+        up, down = np.array([sides(r) for _, r in shifts]).T
+        events = respond(Shift, up, down, theta)
         for (column, _), added in zip(shifts, events.tolist(), strict=True):
             column.rate += added
     if ratios and value:
-        logs = next(interpolation.polynomial([r for _, r in ratios])(theta))
-        for (column, _), log in zip(ratios, logs.tolist(), strict=True):
-            column.scale *= math.exp(min(log, 700))
+        up, down = np.array([sides(r) for _, r in ratios]).T
+        factors = respond(Polynomial, up, down, theta)
+        for (column, _), factor in zip(ratios, factors.tolist(), strict=True):
+            column.scale *= factor
     for column, response in links:
         if response is _FACTOR:
             column.scale *= value

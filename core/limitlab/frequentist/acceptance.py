@@ -10,11 +10,11 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from limitlab.arrays import Array, Mask
 from limitlab.frequentist.counts import Counts, window
 from limitlab.frequentist.posteriors import Posteriors
 from limitlab.frequentist.search import bisect, gallop
 from limitlab.likelihood import asymptotics
+from limitlab.numerics.arrays import Array, Mask
 
 UPPER_LIMITS = ("hybrid_cls", "bayesian", "asymptotic_cls", "frequentist_cls")
 INTERVALS = ("feldman_cousins", "likelihood_interval", "credible_interval")

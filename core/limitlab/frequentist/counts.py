@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from limitlab.arrays import Array
 from limitlab.frequentist.search import bisect
-from limitlab.likelihood import closed_form, poisson
+from limitlab.likelihood import closed_form
+from limitlab.numerics import poisson
+from limitlab.numerics.arrays import Array
 
 # Arrays of about this many entries stay in the processor's cache.
 _CHUNK = 16_000

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from limitlab.arrays import Array
 from limitlab.likelihood.fit import Fit
 from limitlab.likelihood.likelihood import likelihood_of
 from limitlab.likelihood.ratio import Ratio
 from limitlab.model.model import Model
+from limitlab.numerics.arrays import Array
 
 
 class Hypothesis(NamedTuple):

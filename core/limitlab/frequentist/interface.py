@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from limitlab.arrays import Array
-from limitlab.marginal.interface import Estimate
+from limitlab.numerics.arrays import Array
+from limitlab.numerics.estimate import Estimate
 
 Statistic = Literal["t_tilde", "q_tilde", "q_zero"]
 STATISTICS: tuple[Statistic, ...] = ("t_tilde", "q_tilde", "q_zero")

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from limitlab.arrays import Array, Index, Mask
 from limitlab.frequentist.counts import Counts
-from limitlab.marginal.quadrature.background import Background
-from limitlab.marginal.quadrature.tail import Tail, depth_for
+from limitlab.numerics.arrays import Array, Index, Mask
+from limitlab.one_count.background import Background
+from limitlab.one_count.tail import Tail, depth_for
 
 # Outcomes are tabulated in groups of the first size, and about the second number are remembered.
 GROUP, REMEMBERED = 128, 3000

@@ -9,16 +9,16 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
-from limitlab.arrays import Array, Mask
 from limitlab.errors import NoAnswerError
 from limitlab.frequentist.counts import window
 from limitlab.frequentist.hypotheses import Hypothesis
 from limitlab.frequentist.interface import Statistic, one_sided
-from limitlab.likelihood import poisson
 from limitlab.likelihood.fit import Fit
 from limitlab.likelihood.likelihood import Data, Likelihood
 from limitlab.likelihood.ratio import Ratio
 from limitlab.model.constraints import Normal
+from limitlab.numerics import poisson
+from limitlab.numerics.arrays import Array, Mask
 
 # Where every measurement is a count, up to this many outcomes are listed in place of toys.
 # Fewer are if each needs a fit of nuisance parameters.

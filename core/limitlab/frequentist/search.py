@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from limitlab.arrays import Array, Index, Mask
-from limitlab.marginal.interface import Estimate
+from limitlab.numerics.arrays import Array, Index, Mask
+from limitlab.numerics.estimate import Estimate
 
 # Takes tested signals, and three true signals for each; gives ln(p/α) for every pair.
 Margin = Callable[[Array, Array], Array]

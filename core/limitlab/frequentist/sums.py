@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from limitlab.arrays import Array
 from limitlab.caching import cached_property
 from limitlab.frequentist.counts import Counts, stride_for, window
 from limitlab.frequentist.interface import SIDES, Computed, Statistic, Tails, one_sided
 from limitlab.frequentist.search import SAFE_DROP, outermost
 from limitlab.frequentist.tables import never_rising
-from limitlab.likelihood import poisson
-from limitlab.marginal.interface import Estimate
+from limitlab.numerics import poisson
+from limitlab.numerics.arrays import Array
+from limitlab.numerics.estimate import Estimate
 
 # Quantiles come from a list of outcomes, thinned to about this many.
 MAX_OUTCOMES = 20_000

@@ -10,11 +10,11 @@ import math
 import numpy as np
 from scipy import special
 
-from limitlab.arrays import Array, Index
 from limitlab.frequentist.counts import Counts, log_from, window
 from limitlab.frequentist.search import bisect
-from limitlab.likelihood import poisson
-from limitlab.roots import solve_increasing
+from limitlab.numerics import poisson
+from limitlab.numerics.arrays import Array, Index
+from limitlab.numerics.roots import solve_increasing
 
 
 def never_rising(n: float, b: float, upper: float, alpha: float) -> float:

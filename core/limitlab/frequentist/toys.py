@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 from scipy import special
 
-from limitlab.arrays import Array, first_row
 from limitlab.caching import cached_property
 from limitlab.errors import NoAnswerError
 from limitlab.frequentist import sample as samples
@@ -15,8 +14,9 @@ from limitlab.frequentist.sample import Sample
 from limitlab.frequentist.search import SAFE_DROP, outermost
 from limitlab.frequentist.sums import quantile
 from limitlab.likelihood.ratio import LEVELS_OFF, Ratio, crossing
-from limitlab.marginal.interface import Estimate
 from limitlab.model.model import Model
+from limitlab.numerics.arrays import Array, first_row
+from limitlab.numerics.estimate import Estimate
 
 # Takes a sample, the tested μ and the true ones; gives the logs of a p-value or of CLs.
 Test = Callable[[Sample, float, Sequence[float]], Tails]

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from limitlab.arrays import Array, Index
 from limitlab.likelihood.ratio import Path, Ratio, crossing
-from limitlab.roots import solve_increasing
+from limitlab.numerics.arrays import Array, Index
+from limitlab.numerics.roots import solve_increasing
 
 
 def standard_scores(q: Array, q_asimov: Array) -> tuple[Array, Array]:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from limitlab.arrays import Array
+from limitlab.numerics.arrays import Array
 
 
 def b_profiled(n: ArrayLike, m: ArrayLike, tau: ArrayLike, s: ArrayLike) -> tuple[Array, Array]:

@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from limitlab.arrays import Array, Index, Mask
 from limitlab.errors import NoAnswerError
-from limitlab.likelihood import closed_form, poisson
+from limitlab.likelihood import closed_form
 from limitlab.likelihood.likelihood import Data, Likelihood
 from limitlab.likelihood.newton import IMPOSSIBLE, Newton
 from limitlab.likelihood.newton_step import MAX_DENSE
 from limitlab.likelihood.starts import Starts
 from limitlab.model.responses import Power
+from limitlab.numerics import poisson
+from limitlab.numerics.arrays import Array, Index, Mask
 
 # Points are fitted in batches of about this many matrix entries, which bounds the memory.
 BATCH_ENTRIES = 1_000_000

@@ -5,14 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from limitlab.arrays import Array, Index, Mask
-from limitlab.errors import InputError
-from limitlab.likelihood import poisson
-from limitlab.likelihood.interpolation import linear_range
 from limitlab.likelihood.yields import Yields
 from limitlab.model.constraints import Constraint, ControlRegion, Gamma, Normal
 from limitlab.model.model import Model
-from limitlab.model.responses import Linear, Power
+from limitlab.numerics import poisson
+from limitlab.numerics.arrays import Array, Index, Mask
 
 
 class Data(NamedTuple):
@@ -69,26 +66,11 @@ class Likelihood:
         self._steeper_below = np.array(steeper) if set(steeper) - {1.0} else None
         self.precision = np.linalg.inv(model.correlation_matrix()) if model.correlations else None
 
-        self.low, self.high = self._range(constraints)
+        self.low, self.high = model.arrays.low, model.arrays.high
         self.mode = self.peak(self.data)[0]
         self.nominal = np.clip([c.nominal for c in constraints], self.low, self.high)
         self._flat_scale = np.minimum((self.high - self.low) / 2, np.maximum(np.abs(centres), 1.0))
         self.scale = self.spread(self.data)[0]
-
-    def _range(self, constraints: list[Constraint]) -> tuple[Array, Array]:
-        low = np.array([c.low for c in constraints], dtype=float)
-        high = np.array([c.high for c in constraints], dtype=float)
-        low[self.is_poisson] = np.maximum(low[self.is_poisson], 0)
-        for k, _, response in self.model.links:
-            if isinstance(response, Linear | Power):
-                ends = linear_range(response) if isinstance(response, Linear) else (0, np.inf)
-                low[k], high[k] = max(low[k], ends[0]), min(high[k], ends[1])
-                if low[k] >= high[k]:
-                    raise InputError(
-                        f"nuisance {self.model.nuisances[k].name!r} makes a yield negative "
-                        "over its whole range: widen the range"
-                    )
-        return low, high
 
     def peak(self, data: Data) -> Array:
         """The allowed parameters nearest to the auxiliary measurements."""

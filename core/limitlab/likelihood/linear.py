@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from limitlab.arrays import Array
+from limitlab.numerics.arrays import Array
 
 
 def dot(a: Array, b: Array) -> Array:

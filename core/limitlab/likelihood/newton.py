@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from limitlab.arrays import Array, Index, Mask
 from limitlab.likelihood.likelihood import Data, Likelihood
 from limitlab.likelihood.linear import dot
 from limitlab.likelihood.newton_step import Local
 from limitlab.model.responses import Exponential, Linear, Polynomial, Power
+from limitlab.numerics.arrays import Array, Index, Mask
 
 MAX_STEPS = 200
 # At negative μ, a y beyond this shows that no parameters keep the channel's mean above zero.

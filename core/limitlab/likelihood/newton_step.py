@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from limitlab.arrays import Array, Mask
 from limitlab.likelihood.likelihood import Data, Likelihood
 from limitlab.likelihood.linear import dot, solve_dense, solve_iteratively
+from limitlab.numerics.arrays import Array, Mask
 
 # With more parameters than this, forming and factorising the Hessian is the slower way.
 MAX_DENSE = 120

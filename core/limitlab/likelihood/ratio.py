@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from limitlab.arrays import Array, Index
 from limitlab.caching import cached_property
 from limitlab.errors import NoAnswerError
 from limitlab.likelihood.fit import Fit, fit
 from limitlab.likelihood.likelihood import Data, Likelihood
-from limitlab.roots import solve_increasing
+from limitlab.numerics.arrays import Array, Index
+from limitlab.numerics.roots import solve_increasing
 
 # Why `crossing` can be infinite, for the errors of the methods that need it finite.
 LEVELS_OFF = (

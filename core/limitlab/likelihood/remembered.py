@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from limitlab.arrays import Array, first_row
 from limitlab.likelihood.fit import Fit
 from limitlab.likelihood.ratio import Ratio
+from limitlab.numerics.arrays import Array, first_row
 
 
 class Remembered:

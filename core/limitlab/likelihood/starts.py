@@ -6,11 +6,11 @@ its estimate. Each such yield gives a start in which it absorbs the whole mismat
 
 import numpy as np
 
-from limitlab.arrays import Array, Index
-from limitlab.likelihood.interpolation import log_ratios
 from limitlab.likelihood.likelihood import Data, Likelihood
 from limitlab.likelihood.yields import summing
+from limitlab.model.interpolation import log_ratios
 from limitlab.model.responses import Exponential, Linear, Polynomial, Power
+from limitlab.numerics.arrays import Array, Index
 
 MAX_STARTS = 4
 

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from limitlab.arrays import Array
 from limitlab.errors import NoAnswerError
-from limitlab.likelihood import poisson
 from limitlab.likelihood.fit import fit
 from limitlab.likelihood.likelihood import Likelihood
 from limitlab.model.build import channel, nuisance
@@ -12,6 +10,8 @@ from limitlab.model.constraints import Gamma, Normal
 from limitlab.model.counting import Counting, as_counting, counting
 from limitlab.model.model import Model
 from limitlab.model.responses import Exponential, Power
+from limitlab.numerics import poisson
+from limitlab.numerics.arrays import Array
 
 
 def surface(model: Model, mu: Array, b: Array) -> Array:

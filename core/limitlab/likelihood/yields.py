@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from limitlab.arrays import Array, Index
 from limitlab.caching import cached_property
-from limitlab.likelihood import interpolation
-from limitlab.likelihood.interpolation import Curve
+from limitlab.model import interpolation
+from limitlab.model.interpolation import Curve
 from limitlab.model.model import Model
 from limitlab.model.responses import Exponential, Linear, Polynomial, Power, Shift
+from limitlab.numerics.arrays import Array, Index
 
 CURVES: dict[type, Callable[[Any], Curve]] = {
     Exponential: interpolation.exponential,

@@ -7,16 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from limitlab.arrays import Array, first_row
 from limitlab.caching import cached_property
 from limitlab.errors import NoAnswerError, check_level
 from limitlab.likelihood import asymptotics
 from limitlab.likelihood.ratio import LEVELS_OFF
 from limitlab.likelihood.remembered import Remembered
-from limitlab.marginal.interface import BAND_SIGMAS
 from limitlab.methods.profile import Profile, profile
 from limitlab.methods.result import Limit, band_text, over
 from limitlab.model.model import Model
+from limitlab.numerics.arrays import Array, first_row
+from limitlab.numerics.estimate import BAND_SIGMAS
 
 
 @dataclass(frozen=True, repr=False)

@@ -6,16 +6,16 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from limitlab.arrays import Array
+from limitlab.averaging import choose
+from limitlab.averaging.interface import Posterior
+from limitlab.averaging.shortest import shortest_interval
 from limitlab.caching import cached_property
 from limitlab.errors import NoAnswerError, check_choice, check_level
-from limitlab.marginal import choose
-from limitlab.marginal.interface import Posterior
-from limitlab.marginal.quadrature.peaks import Factor, TruncatedNormal, factor_prior
-from limitlab.marginal.shortest import shortest_interval
 from limitlab.methods.result import Limit, over
 from limitlab.model.counting import as_counting
 from limitlab.model.model import Model, check_model
+from limitlab.numerics.arrays import Array
+from limitlab.one_count.peaks import Factor, TruncatedNormal, factor_prior
 
 FlatIn = Literal["mu", "yield"]
 

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from limitlab.arrays import Array
 from limitlab.caching import cached_property
 from limitlab.errors import check_choice, check_level, check_number
 from limitlab.frequentist import choose
 from limitlab.frequentist.acceptance import INTERVALS, UPPER_LIMITS, Acceptance
 from limitlab.frequentist.counts import Counts, log_below, log_from, stride_for, window
 from limitlab.frequentist.interface import Computed
-from limitlab.likelihood import poisson
 from limitlab.methods.result import Result, over
 from limitlab.model.constraints import MAX_COUNT
 from limitlab.model.counting import counting
+from limitlab.numerics import poisson
+from limitlab.numerics.arrays import Array
 
 METHODS = (*UPPER_LIMITS, *INTERVALS)
 # A sum over m with more terms than the first number is thinned to the second.

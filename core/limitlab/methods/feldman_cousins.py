@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from limitlab.arrays import Array
 from limitlab.caching import cached_property
 from limitlab.errors import NoAnswerError, check_level
 from limitlab.frequentist import choose
 from limitlab.frequentist.acceptance import Acceptance
-from limitlab.marginal.interface import Estimate
 from limitlab.methods.frequentist import Repeated, with_error
 from limitlab.methods.result import over
 from limitlab.model.counting import as_counting
 from limitlab.model.model import Model
+from limitlab.numerics.arrays import Array
+from limitlab.numerics.estimate import Estimate
 
 BELT_ROWS = 200
 

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from limitlab.arrays import Array
 from limitlab.caching import cached_property
 from limitlab.errors import check_level
 from limitlab.frequentist import choose
 from limitlab.frequentist.interface import Computed, Ensemble
-from limitlab.marginal.interface import BAND_SIGMAS, Estimate
 from limitlab.methods.result import Result, over
 from limitlab.model.model import Model, check_model
+from limitlab.numerics.arrays import Array
+from limitlab.numerics.estimate import BAND_SIGMAS, Estimate
 
 
 @dataclass(frozen=True, repr=False)

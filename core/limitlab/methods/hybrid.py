@@ -6,14 +6,14 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from limitlab.averaging import choose
+from limitlab.averaging.interface import Hybrid
 from limitlab.caching import cached_property
 from limitlab.errors import NoAnswerError, check_level, check_number
-from limitlab.marginal import choose
-from limitlab.marginal.interface import Hybrid
-from limitlab.marginal.quadrature import counts as count_distribution
-from limitlab.marginal.quadrature.single import CountingHybrid
 from limitlab.methods.result import Limit, band_text, over
 from limitlab.model.model import Model, check_model
+from limitlab.one_count import counts as count_distribution
+from limitlab.one_count.single import CountingHybrid
 
 
 @dataclass(frozen=True, repr=False)

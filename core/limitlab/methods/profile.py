@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from limitlab.arrays import Array, Index, first_row
 from limitlab.caching import cached_property
 from limitlab.errors import NoAnswerError, check_array, check_level
 from limitlab.likelihood.likelihood import likelihood_of
@@ -16,7 +15,8 @@ from limitlab.likelihood.remembered import Remembered
 from limitlab.likelihood.surface import surface
 from limitlab.methods.result import Result, over
 from limitlab.model.model import Model, check_model
-from limitlab.roots import solve_increasing
+from limitlab.numerics.arrays import Array, Index, first_row
+from limitlab.numerics.roots import solve_increasing
 
 
 @dataclass(frozen=True, repr=False)

@@ -8,9 +8,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from limitlab.arrays import Array
 from limitlab.errors import NoAnswerError, check_array
 from limitlab.model.model import Model
+from limitlab.numerics.arrays import Array
 
 
 class Result:

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from limitlab.arrays import Array
 from limitlab.caching import cached_property
 from limitlab.errors import InputError, check_choice, check_number
 from limitlab.frequentist import choose, sample
@@ -20,6 +19,7 @@ from limitlab.methods.frequentist import Repeated
 from limitlab.methods.result import Result, over
 from limitlab.model.constraints import MAX_COUNT
 from limitlab.model.model import Model
+from limitlab.numerics.arrays import Array
 
 
 @dataclass(frozen=True, repr=False)

@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
+from limitlab.averaging import choose
 from limitlab.errors import check_choice
 from limitlab.frequentist import choose as ensembles
 from limitlab.frequentist.interface import Computed
 from limitlab.likelihood.likelihood import likelihood_of
 from limitlab.likelihood.ratio import Ratio
-from limitlab.marginal import choose
 from limitlab.methods.result import Result
 from limitlab.model.model import Model, check_model
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from limitlab.arrays import Array
 from limitlab.caching import cached_property
 from limitlab.errors import InputError, check_number
+from limitlab.model.arrays import ModelArrays, effect_arrays, parameter_ranges
 from limitlab.model.constraints import MAX_COUNT, Constraint, Normal, set_fields
 from limitlab.model.responses import Response, Shift
+from limitlab.numerics.arrays import Array
 
 MAX_CHANNELS = 500
 MAX_NUISANCES = 1000
@@ -133,6 +134,21 @@ class Model:
     def links(self) -> tuple[tuple[int, int, Response], ...]:
         """Every effect as (index of the nuisance, index of the column, response)."""
         return tuple(self._resolve_effects())
+
+    @cached_property
+    def arrays(self) -> ModelArrays:
+        """The model's numbers, as the likelihood takes them."""
+        effects = effect_arrays(self.links)
+        constraints = {nuisance.name: nuisance.constraint for nuisance in self.nuisances}
+        return ModelArrays(
+            np.array([channel.n for channel in self.channels]),
+            np.array([process.rate for _, process in self.columns]),
+            np.array([process.signal for _, process in self.columns]),
+            np.array([i for i, _ in self.columns], dtype=np.intp),
+            effects,
+            tuple(constraints.values()),
+            *parameter_ranges(constraints, effects),
+        )
 
     def correlation_matrix(self) -> Array:
         """The correlations of all nuisance parameters, in their order."""

@@ -1,7 +1,7 @@
 """How a yield responds to a nuisance parameter θ.
 
 `up` and `down` describe θ = +1 and θ = −1. Without `down`, the response is symmetric.
-The formulae are in :mod:`limitlab.likelihood.interpolation`.
+The formulae are in :mod:`limitlab.model.interpolation`.
 """
 
 from dataclasses import dataclass

@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from limitlab import scan
-from limitlab.arrays import Array
-from limitlab.batch import Setup
 from limitlab.errors import InputError, check_array, check_choice, check_positive
-from limitlab.likelihood import poisson
 from limitlab.model.constraints import MAX_COUNT, set_fields
 from limitlab.model.counting import MAX_WIDTH, SHAPES, Shape, counting
+from limitlab.numerics import poisson
+from limitlab.numerics.arrays import Array
+from limitlab.one_count.batch import Setup
 
 Method = Literal["hybrid", "asymptotic"]
 Estimate = Literal["hybrid", "asymptotic", "known_background", "s_over_root_b"]

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from limitlab.arrays import Array
 from limitlab.errors import InputError, check_positive
 from limitlab.likelihood.likelihood import likelihood_of
 from limitlab.likelihood.ratio import Ratio
 from limitlab.model.constraints import ControlRegion, Free, Gamma, Normal, Uniform
 from limitlab.model.model import Channel, Effect, Model, Nuisance, check_model
 from limitlab.model.responses import Linear, Power, Response, Shift
+from limitlab.numerics.arrays import Array
 
 
 def _expected_background(model: Model) -> Array:

@@ -13,11 +13,11 @@ import numpy as np
 from scipy import special
 
 from limitlab import scan
-from limitlab.arrays import Array, Index
 from limitlab.errors import InputError, check_choice, check_level, check_positive
 from limitlab.model.constraints import MAX_COUNT
 from limitlab.model.counting import MIN_WIDTH
-from limitlab.roots import solve_increasing
+from limitlab.numerics.arrays import Array, Index
+from limitlab.numerics.roots import solve_increasing
 from limitlab.sensitivity.plan import METHODS, NUMBERS, Method, Plan, median_mean
 
 Goal = float | Literal["exclusion"]

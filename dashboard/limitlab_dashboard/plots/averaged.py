@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from limitlab.arrays import Array
 from limitlab.methods.hybrid import HybridCLs
+from limitlab.numerics.arrays import Array
 from limitlab_dashboard.plots.axes import Axis, from_zero, whole_numbers, window
 from limitlab_dashboard.plots.figure import Figure, plot
 from limitlab_dashboard.plots.layers import (

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from limitlab.arrays import Array
 from limitlab.caching import cached_property
+from limitlab.numerics.arrays import Array
 from limitlab_dashboard.rounding import round_up
 from limitlab_dashboard.text import number, power_of_ten
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from limitlab import NoAnswerError
-from limitlab.arrays import Array
+from limitlab.numerics.arrays import Array
 from limitlab.scan import limit_ratio
 from limitlab_dashboard.plots.averaged import alpha_rule, limit_marker, tail_axis
 from limitlab_dashboard.plots.axes import Axis, from_zero

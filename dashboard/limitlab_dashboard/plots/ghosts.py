@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from limitlab.arrays import Array
+from limitlab.numerics.arrays import Array
 from limitlab_dashboard.plots.axes import Axis
 from limitlab_dashboard.plots.figure import Figure, Plot
 from limitlab_dashboard.plots.layers import Band, Labels, Layer, Line, Points

@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, to_hex
 from numpy.typing import ArrayLike
 
-from limitlab.arrays import Array
+from limitlab.numerics.arrays import Array
 from limitlab_dashboard.plots.axes import Axis
 from limitlab_dashboard.plots.palette import PALETTES, RAMPS
 

@@ -7,7 +7,7 @@ import holoviews as hv
 import holoviews.plotting.bokeh
 import numpy as np
 
-from limitlab.arrays import Array
+from limitlab.numerics.arrays import Array
 from limitlab_dashboard.plots.figure import Figure
 from limitlab_dashboard.plots.layers import Layer, Map
 

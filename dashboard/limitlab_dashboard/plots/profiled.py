@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from limitlab.arrays import Array
+from limitlab.numerics.arrays import Array
 from limitlab_dashboard.plots.axes import Axis
 from limitlab_dashboard.plots.figure import Figure, plot
 from limitlab_dashboard.plots.layers import Band, Labels, Layer, Line, Points, horizontal

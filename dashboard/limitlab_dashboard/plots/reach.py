@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from limitlab import NoAnswerError
-from limitlab.arrays import Array
+from limitlab.numerics.arrays import Array
 from limitlab.sensitivity.plan import Method
 from limitlab_dashboard.plots.axes import Axis
 from limitlab_dashboard.plots.figure import Figure, plot

@@ -6,7 +6,7 @@ import numpy as np
 from contourpy import contour_generator
 
 from limitlab import NoAnswerError
-from limitlab.arrays import Array
+from limitlab.numerics.arrays import Array
 from limitlab_dashboard.plots.axes import Axis
 from limitlab_dashboard.plots.figure import Figure, plot
 from limitlab_dashboard.plots.layers import Labels, Line, Map, Points

@@ -3,7 +3,7 @@
 import numpy as np
 
 from limitlab.frequentist.interface import Statistic
-from limitlab.marginal.interface import Estimate
+from limitlab.numerics.estimate import Estimate
 from limitlab_dashboard.plots.axes import Axis
 from limitlab_dashboard.plots.figure import Figure, plot
 from limitlab_dashboard.plots.layers import Band, Labels, Layer, Line, Points, vertical

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from limitlab import LimitLabError
-from limitlab.arrays import Array
+from limitlab.numerics.arrays import Array
 from limitlab_dashboard.plots.axes import Axis, window
 from limitlab_dashboard.plots.layers import Line, vertical
 from limitlab_dashboard.results.analysis import Analysis, answer, result

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from limitlab import data_model
-from limitlab.arrays import Array
+from limitlab.numerics.arrays import Array
 from limitlab.scan import hybrid_limit
 from limitlab_dashboard.plots.axes import Axis, from_zero, whole_numbers, window
 from limitlab_dashboard.plots.figure import Figure, plot

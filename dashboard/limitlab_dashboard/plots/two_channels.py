@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from limitlab.arrays import Array
+from limitlab.numerics.arrays import Array
 from limitlab_dashboard.plots.averaged import alpha_rule, tail_axis
 from limitlab_dashboard.plots.axes import Axis
 from limitlab_dashboard.plots.figure import Figure, plot

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 import limitlab as ll
-from limitlab.arrays import Array
 from limitlab.methods.coverage import Coverage
+from limitlab.numerics.arrays import Array
 from limitlab_dashboard.results.analysis import Analysis
 from limitlab_dashboard.results.limits import background, has_control_region
 

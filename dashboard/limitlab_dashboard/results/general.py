@@ -7,7 +7,7 @@ import numpy as np
 
 import limitlab as ll
 from limitlab import impacts
-from limitlab.arrays import Array
+from limitlab.numerics.arrays import Array
 from limitlab.sensitivity import at_exposure
 from limitlab_dashboard.results.analysis import Analysis, result
 from limitlab_dashboard.results.inference import Inference

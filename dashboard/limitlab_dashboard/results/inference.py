@@ -8,14 +8,14 @@ import numpy as np
 
 import limitlab as ll
 from limitlab import impacts
-from limitlab.arrays import Array
 from limitlab.caching import cached_property
-from limitlab.marginal.interface import Estimate
 from limitlab.methods.asymptotic import AsymptoticCLs
 from limitlab.methods.bayesian import Bayesian
 from limitlab.methods.hybrid import HybridCLs
 from limitlab.methods.profile import Profile
 from limitlab.model.counting import as_counting
+from limitlab.numerics.arrays import Array
+from limitlab.numerics.estimate import Estimate
 from limitlab_dashboard.state.document import Document
 
 

@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 import limitlab as ll
-from limitlab.arrays import Array
-from limitlab.marginal.interface import Estimate
 from limitlab.methods.bayesian import Bayesian
 from limitlab.methods.hybrid import HybridCLs
 from limitlab.methods.profile import Profile
+from limitlab.numerics.arrays import Array
+from limitlab.numerics.estimate import Estimate
 from limitlab_dashboard.results.analysis import Analysis, answer, result
 from limitlab_dashboard.results.inference import Description, Inference
 from limitlab_dashboard.results.work import Pending

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from limitlab import sensitivity
-from limitlab.arrays import Array
-from limitlab.marginal.interface import BAND_SIGMAS
+from limitlab.numerics.arrays import Array
+from limitlab.numerics.estimate import BAND_SIGMAS
 from limitlab.sensitivity import Needed, Plan
 from limitlab.sensitivity.plan import METHODS, Estimate, Method
 from limitlab.sensitivity.reach import Goal

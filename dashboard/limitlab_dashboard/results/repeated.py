@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import limitlab as ll
-from limitlab.arrays import Array
 from limitlab.frequentist.choose import stand_in
 from limitlab.frequentist.interface import STATISTICS, Statistic
-from limitlab.marginal.interface import Estimate
 from limitlab.methods.sampling import Distribution
+from limitlab.numerics.arrays import Array
+from limitlab.numerics.estimate import Estimate
 from limitlab_dashboard.results.analysis import Analysis, answer, result
 from limitlab_dashboard.results.limits import bayesian, model, profile
 from limitlab_dashboard.rounding import round_up

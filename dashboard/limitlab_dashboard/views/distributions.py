@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from limitlab import LimitLabError
-from limitlab.marginal.interface import Estimate
+from limitlab.numerics.estimate import Estimate
 from limitlab_dashboard.assets import render
 from limitlab_dashboard.components.layout import Layout, Text
 from limitlab_dashboard.plots.axes import window

@@ -3,7 +3,7 @@
 import math
 
 from limitlab import LimitLabError
-from limitlab.marginal.interface import Estimate
+from limitlab.numerics.estimate import Estimate
 from limitlab_dashboard.assets import render
 from limitlab_dashboard.plots.profiled import scan
 from limitlab_dashboard.results.analysis import Analysis, answer

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import limitlab as ll
-from limitlab.likelihood import poisson
+from limitlab.numerics import poisson
 from tests.core import slow_reference as slow
 from tests.core.experiments import SHAPES
 

@@ -4,8 +4,8 @@ import dataclasses
 import re
 from collections.abc import Collection
 
-from limitlab.errors import InputError
-from limitlab.formats.checks import as_name, unknown, within
+from limitlab.errors import InputError, unknown
+from limitlab.formats.checks import as_name, within
 from limitlab.formats.toml_reader import CONSTRAINTS, RESPONSES
 from limitlab.model.constraints import Constraint
 from limitlab.model.responses import Power, Response

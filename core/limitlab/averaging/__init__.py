@@ -1,0 +1,1 @@
+"""Averages over the priors of any number of nuisance parameters."""

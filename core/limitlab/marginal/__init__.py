@@ -1,1 +1,0 @@
-"""Averaging over the nuisance parameters: quadrature for counting models, else Sobol points."""

@@ -1,1 +1,0 @@
-"""Deterministic quadrature for one channel with one signal and one background."""

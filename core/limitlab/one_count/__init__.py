@@ -1,0 +1,1 @@
+"""One count: quadrature over its priors, and arrays of such experiments."""
