@@ -94,8 +94,8 @@ def _refuse(text: str) -> None:
 def _refusals() -> Iterator[tuple[str, ...]]:
     toml = ll.dumps(ll.loads(datacard(*SIZES[-1])))
     for what, size, extra in [
-        ("501 channels", (501, 4, 1000, 0.05), "[channels.extra]\nn = 1\n"),
-        ("1,001 nuisances", (500, 4, 1001, 0.05), "[nuisances.extra]\neffects = []\n"),
+        ("5,001 bins", (5001, 2, 100, 0.05), "[channels.extra]\nn = 1\n"),
+        ("6,001 nuisances", (100, 2, 6001, 0.05), "[nuisances.extra]\neffects = []\n"),
     ]:
         texts = datacard(*size), toml + extra, workspace(*size)
         yield what, *(duration(median_time(partial(_refuse, text))) for text in texts)

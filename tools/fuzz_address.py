@@ -59,7 +59,7 @@ def _value(parameter: Any, rng: random.Random) -> str:
             return rng.choice(["true", "false", " TRUE"])
         case param.ClassSelector(name="model"):
             return _model(rng)
-    return ".".join(str(rng.randrange(12)) for _ in range(rng.choice([0, 1, 3, 1001])))
+    return ".".join(str(rng.randrange(12)) for _ in range(rng.choice([0, 1, 3, 6001])))
 
 
 def address(rng: random.Random) -> str:

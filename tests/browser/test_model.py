@@ -110,7 +110,7 @@ def test_files_pasted_text_and_explore_open_and_names_stay_text(visit, tmp_path)
     bad = {
         "no 'rate' line": b"imax one",
         "not UTF-8": Random(1).randbytes(10_000_000),  # the longest message that a page sends
-        "limit of 10 MB": b" " * 30_000_000,
+        "limit of 50 MB": b" " * 50_000_001,
     }
     for message, content in bad.items():
         choose_file(visitor, tmp_path / "bad.txt", content)

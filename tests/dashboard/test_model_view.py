@@ -152,7 +152,7 @@ async def test_a_second_click_on_remove_takes_no_other_row():
 
 @pytest.mark.parametrize(
     ("data", "message"),
-    [(b"", "empty"), (b"\xff\xfe", "UTF-8"), (b" " * 10_000_001, "10 MB")],
+    [(b"", "empty"), (b"\xff\xfe", "UTF-8"), (b" " * 50_000_001, "50 MB")],
     ids=["empty", "binary", "large"],
 )
 @live

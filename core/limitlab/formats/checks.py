@@ -6,9 +6,9 @@ from typing import Any
 
 from limitlab.errors import InputError, unknown
 
-# As many as a datacard of the largest size can spell out. It stops a small file from
+# Enough for 200 nuisances on five processes in each of 5,000 bins. It stops a small file from
 # describing, through wildcards or effects on every channel, a model that fills the memory.
-MAX_EFFECTS = 2_500_000
+MAX_EFFECTS = 5_000_000
 
 
 class LineError(InputError):
@@ -44,7 +44,7 @@ def check_effects(count: int) -> None:
     if count > MAX_EFFECTS:
         raise InputError(
             f"the model has more than the limit of {MAX_EFFECTS:,} effects "
-            "(one nuisance on one process in one channel)"
+            "(one nuisance on one process in one bin)"
         )
 
 

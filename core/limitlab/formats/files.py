@@ -18,7 +18,7 @@ from limitlab.model.model import Model, check_model
 
 __all__ = ["MAX_BYTES", "Whole", "dumps", "load", "load_whole", "loads", "loads_whole", "save"]
 
-MAX_BYTES = 10_000_000
+MAX_BYTES = 50_000_000
 _MAX_MESSAGE = 400
 
 _JSON = re.compile(r'\s*+\{\s*+["\'}]')

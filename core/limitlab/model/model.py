@@ -13,8 +13,8 @@ from limitlab.model.constraints import MAX_COUNT, Constraint, Normal, set_fields
 from limitlab.model.responses import Response, Shift
 from limitlab.numerics.arrays import Array
 
-MAX_CHANNELS = 500
-MAX_NUISANCES = 1000
+MAX_BINS = 5000
+MAX_NUISANCES = 6000
 
 
 def _check_names(kind: str, names: Sequence[str], where: str = "") -> None:
@@ -214,10 +214,10 @@ class Model:
             )
 
 
-def check_size(channels: int, nuisances: int) -> None:
+def check_size(bins: int, nuisances: int) -> None:
     """Refuse a model past the stated limits."""
-    if channels > MAX_CHANNELS:
-        raise InputError(f"{channels:,} channels are more than the limit of {MAX_CHANNELS}")
+    if bins > MAX_BINS:
+        raise InputError(f"{bins:,} bins are more than the limit of {MAX_BINS:,}")
     if nuisances > MAX_NUISANCES:
         raise InputError(f"{nuisances:,} nuisances are more than the limit of {MAX_NUISANCES:,}")
 

@@ -30,7 +30,7 @@ def test_content_decides_the_format_however_it_was_saved(name, tmp_path):
         (b'[{"channels": []}]', "a pyhf workspace must be a table"),
         (b"imax 1\n", "no 'rate' line"),
         (b"imax 1\n" + b"prose\n" * 100_000, "limit of 100,000 lines"),
-        (b"#" * 10_000_001, "limit of 10 MB"),
+        (b"#" * 50_000_001, "limit of 50 MB"),
     ],
     ids=lambda value: repr(value[:20]),
 )
@@ -73,7 +73,7 @@ def test_failed_save_loses_nothing(tmp_path, monkeypatch):
     with pytest.raises(ll.InputError, match="not valid Unicode"):
         ll.save(ll.Model([ll.channel("\ud800", 1, {"s": 1})]), file)
     with pytest.raises(ll.InputError, match="can be read back"):
-        ll.save(ll.Model([ll.channel("x" * 10_000_000, 1, {"s": 1})]), file)
+        ll.save(ll.Model([ll.channel("x" * 50_000_000, 1, {"s": 1})]), file)
     monkeypatch.setattr(os, "fsync", full_disk)
     with pytest.raises(ll.InputError, match="No space left"):
         ll.save(MODEL, file)
@@ -114,16 +114,16 @@ def workspace(channels, nuisances):
 
 @pytest.mark.parametrize("write", [card, toml, workspace])
 def test_size_limits(write):
-    assert len(ll.loads(write(500, 1)).channels) == 500
-    assert len(ll.loads(write(1, 1000)).nuisances) == 1000
-    with pytest.raises(ll.InputError, match="501 channels are more than the limit of 500"):
-        ll.loads(write(501, 1))
-    with pytest.raises(ll.InputError, match="1,001 nuisances are more than the limit of 1,000"):
-        ll.loads(write(1, 1001))
+    assert len(ll.loads(write(5000, 1)).arrays.counts) == 5000
+    assert len(ll.loads(write(1, 6000)).nuisances) == 6000
+    with pytest.raises(ll.InputError, match="5,001 bins are more than the limit of 5,000"):
+        ll.loads(write(5001, 1))
+    with pytest.raises(ll.InputError, match="6,001 nuisances are more than the limit of 6,000"):
+        ll.loads(write(1, 6001))
 
 
 def test_a_small_file_cannot_describe_a_huge_model():
     rates = "{ " + ", ".join(f"p{j} = 2" for j in range(6)) + " }"
-    text = toml(500, 1000).replace("signals.s = 1", f"signals = {rates}")
-    with pytest.raises(ll.InputError, match="2,500,000 effects"):
+    text = toml(1000, 1000).replace("signals.s = 1", f"signals = {rates}")
+    with pytest.raises(ll.InputError, match="5,000,000 effects"):
         ll.loads(text.replace("exponential.c0.s = 1.1", f"exponential = {rates}"))
