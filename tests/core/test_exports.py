@@ -1,5 +1,6 @@
 """The public names, which are imported when first used."""
 
+import inspect
 import subprocess
 import sys
 
@@ -7,6 +8,7 @@ import pytest
 
 import limitlab as ll
 from limitlab.methods.hybrid import hybrid_cls
+from limitlab.methods.result import Result
 
 
 def test_every_public_name_is_listed_and_can_be_imported():
@@ -16,6 +18,14 @@ def test_every_public_name_is_listed_and_can_be_imported():
     assert names["hybrid_cls"] is ll.hybrid_cls is hybrid_cls
     with pytest.raises(AttributeError, match="hybrid_limit"):
         _ = ll.hybrid_limit
+
+
+def test_the_type_of_every_result_is_public():
+    functions = [x for name in ll.__all__ if inspect.isfunction(x := getattr(ll, name))]
+    returned = [f.__annotations__["return"] for f in functions]
+    results = [kind for kind in returned if inspect.isclass(kind) and issubclass(kind, Result)]
+    assert {ll.HybridCLs, ll.Sampling} <= set(results)
+    assert all(getattr(ll, kind.__name__) is kind for kind in results)
 
 
 def test_numpy_loads_only_when_a_name_needs_it():

@@ -1,16 +1,12 @@
 import numpy as np
 from scipy import special
-from scipy.stats import qmc
 
 from limitlab.averaging import points
 
 
-def test_direction_numbers_are_scipys():
-    size = len(points.JOE_KUO) + 1
-    sequence = qmc.Sobol(size, scramble=False).random_base2(points.MAX_LEVEL)
-    # In Gray-code order, point 2^(j+1) − 1 is direction number j.
-    expected = sequence[2 ** np.arange(1, points.MAX_LEVEL + 1) - 1].T * 2**points.BITS
-    assert (points.directions(size) == expected).all()
+def test_more_points_extend_each_replicate():
+    few, many = (points.normal_points(5, n).reshape(points.REPLICATES, n, 5) for n in (4, 64))
+    assert (few == many[:, :4]).all()
 
 
 def test_every_coordinate_of_every_replicate_is_stratified():
