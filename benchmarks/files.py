@@ -79,7 +79,7 @@ def _loading() -> Iterator[tuple[str, ...]]:
         if size[0] < 100:
             time = median_time(lambda spec=spec: pyhf.Workspace(json.loads(spec)).model())
             peer = f"1/{time / times[2]:.3g}"
-        yield f"{size[0]}, {size[2]}, {len(model.links):,}", *cells, peer
+        yield f"{size[0]}, {size[2]}, {model.effect_count:,}", *cells, peer
     card = datacard(*DENSE)
     time = median_time(partial(ll.loads, card), at_least=1)
     yield "500, 1000, 1,000,000", f"{duration(time)} ({len(card) / 1e6:.2g} MB)", "", "", ""

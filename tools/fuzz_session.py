@@ -107,7 +107,7 @@ def _edits(visit: Visit, rng: random.Random) -> Iterator[dict[str, Any]]:
     cells = [rng.choice([*column.options] or TYPED) for column in table.columns]
     yield where | {"verb": "add", "cells": cells}
     yield where | {"verb": "paste", "rows": [], "column": 0, "text": "\t".join(cells)}
-    process = rng.choice(visit.model.model.columns)[1].name
+    process = rng.choice(list(visit.model.model.layout.homes))
     yield where | {"verb": "sideband", "cells": [process, "", *rng.sample(TYPED, 2)]}
 
 

@@ -27,6 +27,7 @@ from .methods.sampling import Sampling as Sampling
 from .methods.sampling import sampling as sampling
 from .methods.significance import Significance as Significance
 from .methods.significance import significance as significance
+from .model.build import bin_errors as bin_errors
 from .model.build import channel as channel
 from .model.build import correlations as correlations
 from .model.build import nuisance as nuisance
@@ -36,11 +37,11 @@ from .model.constraints import Gamma as Gamma
 from .model.constraints import Normal as Normal
 from .model.constraints import Uniform as Uniform
 from .model.counting import counting as counting
-from .model.model import Channel as Channel
-from .model.model import Effect as Effect
 from .model.model import Model as Model
-from .model.model import Nuisance as Nuisance
-from .model.model import Process as Process
+from .model.parts import Channel as Channel
+from .model.parts import Effect as Effect
+from .model.parts import Nuisance as Nuisance
+from .model.parts import Process as Process
 from .model.responses import Exponential as Exponential
 from .model.responses import Linear as Linear
 from .model.responses import Polynomial as Polynomial

@@ -81,6 +81,7 @@ def _results(model: ll.Model, request: Request) -> Record:
         "cl": cl,
         "flat_in": flat_in,
         "channels": len(model.channels),
+        "bins": len(model.bins),
         "nuisances": len(model.nuisances),
         "signal_events": _signal_events(model),
         "hybrid_cls": _read(lambda: ll.hybrid_cls(model, cl=cl), "observed", "error", "expected"),

@@ -116,7 +116,9 @@ def _title(record: Record) -> str:
 
 def _describe(record: Record) -> str:
     if "file" in record:
-        sizes = {"channel": record["channels"], "nuisance": record["nuisances"]}
+        sizes = {name: record[f"{name}s"] for name in ("channel", "bin", "nuisance")}
+        if sizes["bin"] == sizes["channel"]:
+            del sizes["bin"]
         parts = [f"{size} {name}{'s' * (size != 1)}" for name, size in sizes.items()]
         signal = f"{record['signal_events']:.4g} signal events at μ = 1"
         return f"{printable(record['file'])}: {', '.join(parts)}, {signal}"

@@ -7,7 +7,7 @@ from itertools import takewhile
 from limitlab.errors import InputError, unknown
 from limitlab.formats.card_lines import Line, entries, number
 from limitlab.formats.checks import LineError, at_line
-from limitlab.formats.draft import Column, Draft
+from limitlab.formats.draft import Draft, Sample
 from limitlab.model.constraints import MAX_COUNT
 from limitlab.model.model import check_size
 
@@ -32,7 +32,7 @@ class Header:
         self._read_columns()
         self._read_counts()
         self.check_declared("imax", len(self.draft.counts), "channels")
-        processes = {column.process for column in self.draft.columns}
+        processes = {column.process for column in self.draft.samples}
         self.check_declared("jmax", len(processes) - 1, "processes besides the first")
         with at_line(rate.number):
             self._read_rates(rate)
@@ -96,11 +96,11 @@ class Header:
                     raise InputError(f"the index of process {process!r} must be a whole number")
                 if sides.setdefault(process, index <= 0) != (index <= 0):
                     raise InputError(f"{process!r} is signal in one bin and background in another")
-                self.draft.columns.append(Column(channel, process, index <= 0))
+                self.draft.samples.append(Sample(channel, process, index <= 0))
             if not any(sides.values()):
                 raise InputError("there is no signal: give a process an index of 0 or below")
         with at_line(names.number):
-            _check_unique([f"{c.process} in {c.channel}" for c in self.draft.columns], "process")
+            _check_unique([f"{c.process} in {c.channel}" for c in self.draft.samples], "process")
 
     def _read_counts(self) -> None:
         first, last = self._lines["bin"][0], self._lines["bin"][-1]
@@ -127,7 +127,7 @@ class Header:
                 self.draft.counts[channel] = number(word, f"the count in {channel!r}", 0, MAX_COUNT)
 
     def _read_rates(self, line: Line) -> None:
-        columns = self.draft.columns
+        columns = self.draft.samples
         words = entries(_words(line), len(columns), "column")
         for column, word in zip(columns, words, strict=True):
             what = f"the rate of {column.process!r} in {column.channel!r}"

@@ -10,7 +10,7 @@ from graphlib import CycleError, TopologicalSorter
 from limitlab.errors import InputError, check_number, unknown
 from limitlab.formats.card_lines import number
 from limitlab.formats.checks import LineError, at_line, check_effects
-from limitlab.formats.draft import Column, Draft, Link, flat_factor
+from limitlab.formats.draft import Draft, Link, Sample, flat_factor
 from limitlab.model.constraints import Constraint, Normal
 from limitlab.model.model import check_size
 from limitlab.model.responses import Power
@@ -79,13 +79,13 @@ class RateParams:
 
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
-        self._channels: dict[str, dict[str, Column]] = {name: {} for name in draft.counts}
-        for column in draft.columns:
+        self._channels: dict[str, dict[str, Sample]] = {name: {} for name in draft.counts}
+        for column in draft.samples:
             self._channels[column.channel][column.process] = column
-        self._processes = dict.fromkeys(column.process for column in draft.columns)
+        self._processes = dict.fromkeys(column.process for column in draft.samples)
         self._lines: dict[str, int] = {}
         self._definitions: dict[str, object] = {}
-        self._columns: dict[str, dict[Column, None]] = {}
+        self._columns: dict[str, dict[Sample, None]] = {}
         self._formulas: dict[str, Product] = {}
         self._constraints: dict[str, Constraint] = {}
         self._params: dict[str, tuple[int, Normal]] = {}
@@ -159,7 +159,7 @@ class RateParams:
             self._lines.setdefault(name, line)
             self._constraints[name] = normal
         products = self._expand()
-        powers: dict[str, Counter[Column]] = {name: Counter() for name in self._constraints}
+        powers: dict[str, Counter[Sample]] = {name: Counter() for name in self._constraints}
         for name, columns in self._columns.items():
             with at_line(self._lines[name]):
                 self._spend(len(columns) * (len(products[name].powers) - 1))

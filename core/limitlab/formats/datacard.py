@@ -10,7 +10,7 @@ from limitlab.formats.card_header import Header
 from limitlab.formats.card_lines import DASHES, Line, entries, lines, number
 from limitlab.formats.card_rate_params import RateParams
 from limitlab.formats.checks import at_line
-from limitlab.formats.draft import Column, Draft
+from limitlab.formats.draft import Draft, Sample
 from limitlab.model.constraints import MAX_COUNT, ControlRegion, Normal, Uniform
 from limitlab.model.model import Model, check_size
 from limitlab.model.responses import Exponential, Linear, Power, Response
@@ -76,7 +76,7 @@ class _Body:
     def __init__(self, draft: Draft) -> None:
         self.rate_params = RateParams(draft)
         self._draft = draft
-        self._counted: set[Column] = set()
+        self._counted: set[Sample] = set()
         self._log_normal = cache(_log_normal)
 
     def read(self, line: Line, kind: str) -> None:
@@ -101,9 +101,9 @@ class _Body:
             case "group" if words[:1] not in (["="], ["+="]):
                 raise InputError("write: name group = nuisance nuisance …")
 
-    def _entries(self, words: list[str], read: Callable[[str], T | None]) -> list[tuple[Column, T]]:
+    def _entries(self, words: list[str], read: Callable[[str], T | None]) -> list[tuple[Sample, T]]:
         """The columns on which a line has an effect, each with what `read` makes of its entry."""
-        columns = self._draft.columns
+        columns = self._draft.samples
         words = entries(words, len(columns), "column")
         values = {}
         for word in dict.fromkeys(words):
@@ -120,13 +120,13 @@ class _Body:
         count = number(words[0] if words else "", "the count after gmN", 0, MAX_COUNT)
         weights = self._entries(words[1:], lambda word: number(word, "the weight", 0, MAX_COUNT))
         for column, weight in weights:
-            where = f"{column.process!r} in {column.channel!r}"
+            where, rate = f"{column.process!r} in {column.channel!r}", float(column.rate)
             if column in self._counted:
                 raise InputError(f"{where} already has a gmN line")
             # Combine's tolerance.
-            if abs(weight * count - column.rate) > max(0.05 * max(column.rate, 1), weight):
+            if abs(weight * count - rate) > max(0.05 * max(rate, 1), weight):
                 raise InputError(
-                    f"{count:g} × {weight:g} does not match the rate {column.rate:g} of {where}"
+                    f"{count:g} × {weight:g} does not match the rate {rate:g} of {where}"
                 )
             self._counted.add(column)
             column.rate = weight

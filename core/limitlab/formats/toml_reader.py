@@ -3,7 +3,6 @@
 import dataclasses
 import re
 import tomllib
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -23,11 +22,14 @@ from limitlab.formats.toml_text import check_outline, find_line, syntax_error
 from limitlab.model.build import correlations
 from limitlab.model.constraints import Constraint, ControlRegion, Free, Gamma, Normal, Uniform
 from limitlab.model.holding import Whole, check_held, hold
-from limitlab.model.model import Channel, Effect, Model, Nuisance, Process, check_size
+from limitlab.model.layout import Layout
+from limitlab.model.model import Model, check_size
+from limitlab.model.parts import Channel, Effect, Nuisance, Process
 from limitlab.model.responses import Exponential, Linear, Polynomial, Power, Response, Shift
 
-# Version 2 adds [held]. A file is written in the lowest version that can say what it holds.
-FIRST_VERSION, HELD_VERSION = 1, 2
+# Version 2 adds [held], and version 3 channels of several bins. A file is written in the lowest
+# version that can say what it holds.
+VERSIONS = FIRST_VERSION, HELD_VERSION, BINS_VERSION = 1, 2, 3
 CONSTRAINTS: dict[str, type[Constraint]] = {
     "normal": Normal,
     "gamma": Gamma,
@@ -60,10 +62,9 @@ class _Reader:
     def __init__(self, text: str) -> None:
         self._text = text
         self._path: list[str] = []
-        self._channels: dict[str, dict[str, Process]] = {}
-        self._occurrences: Counter[str] = Counter()
+        self._layout = Layout(())
         self._responses: dict[tuple[str, str], Response] = {}
-        self._links = 0
+        self._effects = 0
 
     @contextmanager
     def _at(self, *keys: str) -> Iterator[None]:
@@ -86,34 +87,40 @@ class _Reader:
         if version is None:
             raise LineError(1, f"the file must begin with the line: version = {FIRST_VERSION}")
         with self._at("version"):
-            if check_number("version", version, 1) not in (FIRST_VERSION, HELD_VERSION):
+            if check_number("version", version, 1) not in VERSIONS:
                 raise InputError(f"format version {version} needs a newer Limit Lab: upgrade it")
         with self._at():
             top = as_record(
                 document, "the file", ["version", "channels"], ["nuisances", "correlations", "held"]
             )
-        model = self._model(top)
+        model = self._model(top, version)
         with self._at("held"):
             if "held" in top and version < HELD_VERSION:
                 raise InputError(f"a file with [held] must say version = {HELD_VERSION}")
             return Whole(model, self._held(model, as_table(top.get("held", {}), "[held]")))
 
     def _held(self, model: Model, table: dict[str, Any]) -> dict[str, float]:
-        held: dict[str, float] = {}
-        for name, value in table.items():
-            with self._at(name):
-                held |= check_held(model, {name: value})
+        try:
+            held = check_held(model, table)
+        except InputError:
+            for name, value in table.items():  # one at a time, to find the line
+                with self._at(name):
+                    check_held(model, {name: value})
+            raise
         with within("with these values held"):
             hold(model, held)  # Values that are each in range can still leave no valid model.
         return held
 
-    def _model(self, top: dict[str, Any]) -> Model:
+    def _model(self, top: dict[str, Any], version: float) -> Model:
         with self._at("nuisances"):
             entries = as_table(top.get("nuisances", {}), "[nuisances.NAME]")
         with self._at("channels"):
             check_size(len(as_table(top["channels"], "[channels.NAME]")), len(entries))
             channels = [self._channel(*item) for item in top["channels"].items()]
-            Model(channels)
+            self._layout = Model(channels).layout
+        with self._at("version"):
+            if version < BINS_VERSION and any(channel.bins > 1 for channel in channels):
+                raise InputError(f"a file with lists of bins must say version = {BINS_VERSION}")
         nuisances = [self._nuisance(*item) for item in entries.items()]
         with self._at("correlations"):
             return Model(channels, nuisances, _correlations(top.get("correlations", {})))
@@ -121,7 +128,7 @@ class _Reader:
     def _channel(self, name: str, value: object) -> Channel:
         with self._at(name):
             record = as_record(value, "a channel", ["n"], ["signals", "backgrounds", "order"])
-            processes = self._channels[as_name(name, "a channel's name")] = {}
+            name, processes = as_name(name, "a channel's name"), dict[str, Process]()
             for key in "signals", "backgrounds":
                 with self._at(key):
                     for process, rate in as_table(record.get(key, {}), key).items():
@@ -129,7 +136,6 @@ class _Reader:
                             if as_name(process, "a process") in processes:
                                 raise InputError("a process cannot be both signal and background")
                             processes[process] = Process(process, rate, key == "signals")
-            self._occurrences.update(processes.keys())
             with self._at("order"):
                 order = as_list(record.get("order", list(processes)), "order")
                 if sorted(as_name(one, "each entry") for one in order) != sorted(processes):
@@ -161,8 +167,9 @@ class _Reader:
                         effects += map(self._listed, as_list(item, key))
             if not record.keys() & {*RESPONSES, "effects"}:
                 raise InputError("the nuisance acts on nothing: add exponential = { NAME = 1.1 }")
-            _check_overlap(effects)
-            return Nuisance(as_name(name, "a nuisance's name"), effects, constraint)
+            nuisance = Nuisance(as_name(name, "a nuisance's name"), effects, constraint)
+            self._layout.check(nuisance)
+            return nuisance
 
     def _grouped(self, kind: str, table: dict[str, Any]) -> list[Effect]:
         """``process = size`` holds in every channel, ``channel.process = size`` in one."""
@@ -184,28 +191,26 @@ class _Reader:
         return self._effect(channel, process, kinds[0], record[kinds[0]])
 
     def _effect(self, channel: str | None, process: str, kind: str, size: Any) -> Effect:
-        if channel is not None and channel not in self._channels:
-            raise unknown("channel", channel, self._channels)
-        if process not in (known := self._channels[channel] if channel else self._occurrences):
-            raise unknown("process", process, known)
-        self._links += 1 if channel else self._occurrences[process]
-        check_effects(self._links)
+        layout = self._layout
+        if channel is not None and channel not in layout.places:
+            raise unknown("channel", channel, layout.places)
+        if not layout.has(channel, process):
+            raise unknown("process", process, [p for p in layout.homes if layout.has(channel, p)])
+        effect = Effect(process, self._response(kind, size), channel)
+        self._effects += layout.count(effect)
+        check_effects(self._effects)
+        return effect
+
+    def _response(self, kind: str, size: Any) -> Response:
+        """A size is up or [down, up]. For each bin, it is [[up, …]] or [[down, …], [up, …]]."""
+        sides = [size]
+        if isinstance(size, list) and kind != "power":
+            if len(size) in (1, 2) and all(isinstance(side, list) for side in size):
+                return RESPONSES[kind](*reversed(size))
+            sides = as_list(size, "[down, up]", 2)[::-1]
         if (key := (kind, repr(size))) not in self._responses:
-            two_sided = isinstance(size, list) and kind != "power"
-            sizes = as_list(size, "[down, up]", 2)[::-1] if two_sided else [size]
-            self._responses[key] = RESPONSES[kind](*sizes)
-        return Effect(process, self._responses[key], channel)
-
-
-def _check_overlap(effects: list[Effect]) -> None:
-    seen: dict[tuple[str, type], set[str | None]] = {}
-    for effect in effects:
-        channels = seen.setdefault((effect.process, type(effect.response)), set())
-        if channels and (effect.channel is None or None in channels or effect.channel in channels):
-            raise InputError(
-                f"{effect.process!r} has two effects: give one for all channels, or one for each"
-            )
-        channels.add(effect.channel)
+            self._responses[key] = RESPONSES[kind](*sides)
+        return self._responses[key]
 
 
 def _correlations(value: object) -> list[tuple[str, str, float]]:

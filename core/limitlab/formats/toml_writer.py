@@ -6,10 +6,20 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from limitlab.formats.toml_reader import CONSTRAINTS, FIRST_VERSION, HELD_VERSION, RESPONSES
+import numpy as np
+
+from limitlab.formats.toml_reader import (
+    BINS_VERSION,
+    CONSTRAINTS,
+    FIRST_VERSION,
+    HELD_VERSION,
+    RESPONSES,
+)
 from limitlab.model.constraints import Normal
-from limitlab.model.model import Channel, Effect, Model, Nuisance
+from limitlab.model.model import Model
+from limitlab.model.parts import Channel, Effect, Nuisance
 from limitlab.model.responses import Power, Response
+from limitlab.model.values import Values
 
 _WIDTH = 100
 _NAMES = {kind: name for name, kind in (*CONSTRAINTS.items(), *RESPONSES.items())}
@@ -19,6 +29,8 @@ _BARE = re.compile(r"[A-Za-z0-9_-]+")
 def write_toml(model: Model, held: dict[str, float]) -> str:
     """The text that reads back as an equal model."""
     version = HELD_VERSION if held else FIRST_VERSION
+    if any(channel.bins > 1 for channel in model.channels):
+        version = BINS_VERSION
     tables: list[tuple[str, dict[str, Any]]] = [("", {"version": version})]
     tables += [(f"[channels.{_key(c.name)}]", _channel(c)) for c in model.channels]
     tables += [(f"[nuisances.{_key(k.name)}]", _nuisance(k)) for k in model.nuisances]
@@ -77,31 +89,48 @@ def _row(effect: Effect) -> dict[str, Any]:
     return channel | {"process": effect.process} | response
 
 
-def _size(response: Response) -> float | list[float]:
+def _size(response: Response) -> Values | list[Values]:
     if isinstance(response, Power):
         return response.exponent
-    return response.up if response.down is None else [response.down, response.up]
+    if response.down is None:
+        return response.up if response.bins == 1 else [response.up]
+    return [response.down, response.up]
 
 
 def _lines(table: dict[str, Any], prefix: str = "") -> Iterator[str]:
     for key, value in table.items():
         name = prefix + _key(key)
         is_table = isinstance(value, dict)
-        if is_table and any(isinstance(item, dict) for item in value.values()):
+        if is_table and not all(map(_may_be_inline, value.values())):
             yield from _lines(value, f"{name}.")
+        elif isinstance(value, list) and not _may_be_inline(value):
+            yield from _listed(name, value)
         elif len(line := f"{name} = {_value(value)}") <= _WIDTH:
             yield line
         elif is_table:
             yield from _lines(value, f"{name}.")
         elif isinstance(value, list | tuple):
-            yield from (f"{name} = [", *(f"  {_value(item)}," for item in value), "]")
+            yield from _listed(name, value)
         else:
             yield line
+
+
+def _may_be_inline(value: Any) -> bool:
+    """False for a table, and for a histogram that is too long, which is then written only once."""
+    if isinstance(value, list):
+        return all(map(_may_be_inline, value))
+    return len(value) < _WIDTH if isinstance(value, np.ndarray) else not isinstance(value, dict)
+
+
+def _listed(name: str, items: Sequence[Any]) -> list[str]:
+    return [f"{name} = [", *(f"  {_value(item)}," for item in items), "]"]
 
 
 def _value(value: Any) -> str:
     if isinstance(value, float | int):
         return repr(value).removesuffix(".0")
+    if isinstance(value, np.ndarray):
+        return repr(value.tolist()).replace(".0,", ",").replace(".0]", "]")
     if isinstance(value, str):
         # JSON's escapes are TOML's, but for the delete character.
         return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -1,11 +1,13 @@
-"""pyhf workspaces, read as pyhf 0.7 reads them. Each bin becomes a channel."""
+"""pyhf workspaces, read as pyhf 0.7 reads them."""
 
 import json
 import logging
 from collections import Counter
 from typing import Any
 
-from limitlab.errors import InputError, check_number, unknown
+import numpy as np
+
+from limitlab.errors import InputError, unknown
 from limitlab.formats.checks import (
     LineError,
     as_list,
@@ -14,10 +16,11 @@ from limitlab.formats.checks import (
     as_table,
     within,
 )
-from limitlab.formats.draft import Column, Draft
+from limitlab.formats.draft import Draft, Sample
 from limitlab.formats.workspace_modifiers import SETTINGS, Modifiers
 from limitlab.model.constraints import MAX_COUNT
 from limitlab.model.model import Model, check_size
+from limitlab.model.values import check_values
 
 log = logging.getLogger("limitlab")
 
@@ -48,8 +51,9 @@ def read_workspace(text: str, measurement: str | None = None) -> Model:
     for name, channel in channels.items():
         with within(f"channel {name!r}"):
             _read_channel(name, counts[name], channel["samples"], draft, modifiers)
-    modifiers.finish(settings, draft)
-    model = draft.model()
+    with np.errstate(over="ignore", invalid="ignore"):  # Process refuses a rate that overflowed.
+        modifiers.finish(settings, draft)
+        model = draft.model()
     if unused := [name for name in observations if name not in channels]:
         log.warning("no channel uses the observations %.200r", unused)
     if unused := [name for name in settings if name not in modifiers.names]:
@@ -115,20 +119,13 @@ def _measurement(value: object, name: str | None) -> tuple[str, dict[str, dict[s
 def _read_channel(
     name: str, counts: list[Any], samples: object, draft: Draft, modifiers: Modifiers
 ) -> None:
-    bins = [name] if len(counts) == 1 else [f"{name}[{i}]" for i in range(len(counts))]
-    for label, n in zip(bins, counts, strict=True):
-        if label in draft.counts:
-            raise InputError(f"the bin name {label!r} is used twice: rename a channel")
-        draft.counts[label] = check_number("an observed count", n, 0, MAX_COUNT)
     records = _by_name(samples, "sample", ["data"], ("modifiers",))
-    if not (bins and records):
+    if not (counts and records):
         raise InputError("it needs at least one bin and one sample")
-    for sample, record in records.items():
-        with within(f"sample {sample!r}"):
-            rates = as_list(record["data"], "data, like the observation,", len(bins))
-            columns = [
-                Column(label, sample, False, check_number("a yield", rate, 0, MAX_COUNT))
-                for label, rate in zip(bins, rates, strict=True)
-            ]
-            modifiers.read(name, columns, as_list(record.get("modifiers", []), "modifiers"))
-        draft.columns += columns
+    draft.counts[name] = check_values("an observed count", counts, 0, MAX_COUNT)
+    for process, record in records.items():
+        with within(f"sample {process!r}"):
+            rates = as_list(record["data"], "data, like the observation,", len(counts))
+            sample = Sample(name, process, False, check_values("a yield", rates, 0, MAX_COUNT))
+            modifiers.read(sample, as_list(record.get("modifiers", []), "modifiers"))
+        draft.samples.append(sample)

@@ -1,6 +1,7 @@
 """pyhf's modifiers and parameter settings, as nuisance parameters."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,13 +9,16 @@ import numpy as np
 
 from limitlab.errors import InputError, check_number, check_positive, unknown
 from limitlab.formats.checks import as_list, as_name, as_record, check_effects, within
-from limitlab.formats.draft import Column, Draft, Link, flat_factor
+from limitlab.formats.draft import Bin, Draft, Link, Sample, flat_factor
 from limitlab.model.arrays import sides
+from limitlab.model.build import relative_errors
 from limitlab.model.constraints import MAX_COUNT, Constraint, ControlRegion, Gamma, Normal
 from limitlab.model.counting import MIN_WIDTH
 from limitlab.model.interpolation import respond
 from limitlab.model.model import check_size
-from limitlab.model.responses import Polynomial, Power, Shift
+from limitlab.model.parts import indexed
+from limitlab.model.responses import Polynomial, Power, Response, Shift
+from limitlab.model.values import Values, any_set, check_values, count_of
 
 SETTINGS = ("inits", "bounds", "auxdata", "sigmas", "factors", "fixed")
 # The settings that each type takes, beyond inits, bounds and fixed.
@@ -28,32 +32,42 @@ _TYPES = {
     "shapefactor": (),
 }
 _ALPHAS = ("normsys", "histosys")
+_PER_BIN = ("shapesys", "staterror", "shapefactor")
 _FACTOR = Power()
 
 
 @dataclass
-class _Parameter:
-    links: list[Link] = field(default_factory=list)
-    variance: float = 0.0
+class _Group:
+    """The samples that share one parameter, or one for each of their bins."""
 
-    @property
-    def width(self) -> float:
-        """The relative error of the yields that share a shapesys or staterror factor."""
-        total = sum(column.rate for column, _ in self.links)
-        return math.sqrt(self.variance) / total if total else 0.0
+    size: int
+    links: list[tuple[Sample, Response]] = field(default_factory=list)
+    variance: Values = 0.0
+
+    def widths(self) -> list[float]:
+        """The relative error of the yields that share each shapesys or staterror factor."""
+        if not any_set(self.variance):
+            return [0.0] * self.size
+        total = sum(sample.rate for sample, _ in self.links)
+        return list(map(float, relative_errors(total, self.variance)))
+
+    def links_of(self, i: int) -> Sequence[Link]:
+        """What one of the parameters acts on."""
+        return self.links if self.size == 1 else [(Bin(s, i), r) for s, r in self.links]
 
 
 @dataclass
 class _Set:
-    """The parameters of one name. They are keyed so that sorting gives pyhf's order."""
+    """The parameters of one name: a group for each channel, or one for all under the key ""."""
 
     kind: str
-    parameters: dict[tuple[str, int], _Parameter] = field(default_factory=dict)
+    groups: dict[str, _Group] = field(default_factory=dict)
 
-    def at(self, index: int = 0, channel: str = "") -> _Parameter:
-        if (channel, index) not in self.parameters:
-            self.parameters[channel, index] = _Parameter()
-        return self.parameters[channel, index]
+    def group_of(self, sample: Sample) -> _Group:
+        key = sample.channel if self.kind in ("shapesys", "staterror") else ""
+        if key not in self.groups:
+            self.groups[key] = _Group(count_of(sample.rate) if self.kind in _PER_BIN else 1)
+        return self.groups[key]
 
 
 class Modifiers:
@@ -64,9 +78,9 @@ class Modifiers:
         self._poi = poi
         self._effects = 0
 
-    def read(self, channel: str, columns: list[Column], modifiers: list[Any]) -> None:
-        """Read the modifiers of one sample, whose bins are `columns`."""
-        self._effects += len(modifiers) * len(columns)
+    def read(self, sample: Sample, modifiers: list[Any]) -> None:
+        """Read the modifiers of one sample."""
+        self._effects += len(modifiers) * count_of(sample.rate)
         check_effects(self._effects)
         seen = set()
         for modifier in modifiers:
@@ -78,10 +92,10 @@ class Modifiers:
                 if (name, kind) in seen:
                     raise InputError("it is listed twice")
                 seen.add((name, kind))
-                self._read(self._set(name, kind), kind, channel, columns, record.get("data"))
-                if name == self._poi:
-                    for column in columns:
-                        column.signal = True
+                group = self._set(name, kind).group_of(sample)
+                if response := _response(group, kind, sample, record.get("data")):
+                    group.links.append((sample, response))
+                sample.signal |= name == self._poi
 
     def finish(self, settings: dict[str, dict[str, Any]], draft: Draft) -> None:
         """Add the parameters that float, and fold the fixed ones into the rates."""
@@ -89,25 +103,14 @@ class Modifiers:
             raise InputError(
                 f"there is no signal: no sample has the parameter of interest {self._poi!r}"
             )
-        fixed: list[tuple[float, list[Link]]] = []
+        fixed: list[tuple[_Group, Values]] = []
         for name, found in self.names.items():
-            if name == self._poi:
-                continue
-            with within(f"parameter {name!r}"):
-                size = len(found.parameters)
-                values = _split(settings.get(name, {}), found.kind, size)
-                for i, key in enumerate(sorted(found.parameters)):
-                    parameter = found.parameters[key]
-                    constraint = _constraint(found.kind, parameter, values[i])
-                    if isinstance(constraint, float):
-                        fixed.append((constraint, parameter.links))
-                    else:
-                        draft.add(
-                            name if size == 1 else f"{name}[{i}]", constraint, parameter.links
-                        )
-        check_size(0, len(draft.nuisances))
-        for value, links in fixed:
-            _fold(value, links)
+            if name != self._poi:
+                with within(f"parameter {name!r}"):
+                    fixed += _add(name, found, settings.get(name, {}), draft)
+                check_size(0, len(draft.nuisances))
+        for group, value in fixed:
+            _fold(group, value)
 
     def _set(self, name: str, kind: str) -> _Set:
         if name == self._poi and kind != "normfactor":
@@ -115,48 +118,53 @@ class Modifiers:
         found = self.names.setdefault(name, _Set(kind))
         if found.kind != kind and not (found.kind in _ALPHAS and kind in _ALPHAS):
             raise InputError(f"it is a {found.kind} elsewhere, so cannot be a {kind}: rename one")
-        if kind == "shapesys" and found.parameters:
+        if kind == "shapesys" and found.groups:
             raise InputError("a shapesys cannot be shared between samples: rename one")
         return found
 
-    @staticmethod
-    def _read(found: _Set, kind: str, channel: str, columns: list[Column], data: object) -> None:
-        if kind == "normsys":
-            record = as_record(data, "its data", ["hi", "lo"])
-            response = Polynomial(record["hi"], check_positive("lo", record["lo"]))
-            moves = (response.up, response.down) != (1, 1)
-            found.at().links += [(column, response) for column in columns if moves]
-        elif kind == "histosys":
-            record = as_record(data, "its data", ["hi_data", "lo_data"])
-            highs, lows = (_numbers(record[k], k, len(columns)) for k in ("hi_data", "lo_data"))
-            found.at().links += [
-                (column, Shift(high - column.rate, low - column.rate))
-                for column, high, low in zip(columns, highs, lows, strict=True)
-                if not high == low == column.rate
-            ]
-        elif kind in ("shapesys", "staterror"):
-            for i, sigma in enumerate(_numbers(data, "its data", len(columns))):
-                parameter = found.at(i, channel)
-                parameter.links.append((columns[i], _FACTOR))
-                parameter.variance += check_number("an uncertainty", sigma, 0) ** 2
-        elif data is not None:
-            raise InputError(f"the data of a {kind} must be null")
-        elif kind == "shapefactor":
-            if found.parameters and len(found.parameters) != len(columns):
-                raise InputError("a shared shapefactor needs the same number of bins everywhere")
-            for i, column in enumerate(columns):
-                found.at(i).links.append((column, _FACTOR))
-        else:
-            found.at().links += [(column, _FACTOR) for column in columns]
+
+def _response(group: _Group, kind: str, sample: Sample, data: object) -> Response | None:
+    """What a modifier does to a sample, if anything."""
+    bins = count_of(sample.rate)
+    if kind == "normsys":
+        record = as_record(data, "its data", ["hi", "lo"])
+        high, low = (check_positive(key, record[key]) for key in ("hi", "lo"))
+        return None if high == low == 1 else Polynomial(high, low)
+    if kind == "histosys":
+        record = as_record(data, "its data", ["hi_data", "lo_data"])
+        shift = Shift(*(_numbers(record[k], k, bins) - sample.rate for k in ("hi_data", "lo_data")))
+        return shift if any_set(shift.moves) else None
+    if kind in ("shapesys", "staterror"):
+        errors = check_values("an uncertainty", _numbers(data, "its data", bins), 0, MAX_COUNT)
+        group.variance += errors**2
+    elif data is not None:
+        raise InputError(f"the data of a {kind} must be null")
+    elif kind == "shapefactor" and group.size != bins:
+        raise InputError("a shared shapefactor needs the same number of bins everywhere")
+    return _FACTOR
 
 
-def _numbers(value: object, what: str, length: int) -> list[float]:
-    return [
-        x
-        if type(x) is float and abs(x) <= MAX_COUNT
-        else check_number(what, x, -MAX_COUNT, MAX_COUNT)
-        for x in as_list(value, what, length)
-    ]
+def _numbers(value: object, what: str, length: int) -> Values:
+    return check_values(what, as_list(value, what, length), -MAX_COUNT, MAX_COUNT)
+
+
+def _add(
+    name: str, found: _Set, setting: dict[str, Any], draft: Draft
+) -> Iterator[tuple[_Group, Values]]:
+    """Add the parameters of one name that float, and yield the values of the others."""
+    size = sum(group.size for group in found.groups.values())
+    settings = enumerate(_split(setting, found.kind, size))
+    for _, group in sorted(found.groups.items()):  # in pyhf's order, by channel
+        fixed = {}
+        for i, width in enumerate(group.widths()):
+            number, own = next(settings)
+            if isinstance(constraint := _constraint(found.kind, width, own), float):
+                fixed[i] = constraint
+            else:
+                draft.add(indexed(name, number, size), constraint, group.links_of(i))
+        if fixed:  # Where a bin's factor floats, it is left out by counting as 1.
+            values = [fixed.get(i, 1.0) for i in range(group.size)]
+            yield group, values[0] if group.size == 1 else np.array(values)
 
 
 def _split(setting: dict[str, Any], kind: str, size: int) -> list[dict[str, Any]]:
@@ -171,13 +179,13 @@ def _split(setting: dict[str, Any], kind: str, size: int) -> list[dict[str, Any]
             pairs = [as_list(pair, "a pair of bounds", 2) for pair in as_list(value, key, size)]
             lists[key] = [tuple(check_number("a bound", end) for end in pair) for pair in pairs]
         elif key == "inits" or key in _TYPES[kind]:
-            lists[key] = _numbers(value, key, size)
+            lists[key] = np.atleast_1d(_numbers(value, key, size)).tolist()
         elif key != "name":
             raise InputError(f"a {kind} takes no {key}")
     return [{key: values[i] for key, values in lists.items()} for i in range(size)]
 
 
-def _constraint(kind: str, parameter: _Parameter, setting: dict[str, Any]) -> Constraint | float:
+def _constraint(kind: str, width: float, setting: dict[str, Any]) -> Constraint | float:
     """A parameter's constraint, or its value if it is fixed."""
     alpha = kind in _ALPHAS
     start: float = setting.get("inits", 0.0 if alpha else 1.0)
@@ -197,7 +205,7 @@ def _constraint(kind: str, parameter: _Parameter, setting: dict[str, Any]) -> Co
             raise InputError("the measurement must give its auxdata and sigmas")
         if setting["sigmas"] == 0:
             return check_number("auxdata", setting["auxdata"], 0)
-    elif (width := parameter.width) < MIN_WIDTH:
+    elif width < MIN_WIDTH:
         return start
     elif kind == "shapesys":
         if setting.keys() & {"auxdata", "factors"}:
@@ -206,25 +214,25 @@ def _constraint(kind: str, parameter: _Parameter, setting: dict[str, Any]) -> Co
                 setting.get("auxdata", count), setting.get("factors", count), low, high
             )
         return Gamma(width, low, high)
-    sigma = setting.get("sigmas", parameter.width)
+    sigma = setting.get("sigmas", width)
     return Normal(setting.get("auxdata", 1.0), sigma, low=low if low > 0 else -math.inf, high=high)
 
 
-def _fold(value: float, links: list[Link]) -> None:
-    """Apply a fixed parameter to the yields that it acts on."""
-    shifts = [(column, r) for column, r in links if isinstance(r, Shift)]
-    ratios = [(column, r) for column, r in links if isinstance(r, Polynomial)]
-    theta = np.array([value])
-    if shifts and value:
-        up, down = np.array([sides(r) for _, r in shifts]).T
-        events = respond(Shift, up, down, theta)
-        for (column, _), added in zip(shifts, events.tolist(), strict=True):
-            column.rate += added
-    if ratios and value:
-        up, down = np.array([sides(r) for _, r in ratios]).T
-        factors = respond(Polynomial, up, down, theta)
-        for (column, _), factor in zip(ratios, factors.tolist(), strict=True):
-            column.scale *= factor
-    for column, response in links:
+def _fold(group: _Group, value: Values) -> None:
+    """Apply a group's fixed parameters to the yields that they act on."""
+    for kind in Shift, Polynomial:
+        links = [(sample, r) for sample, r in group.links if type(r) is kind]
+        if not (links and value):
+            continue
+        up, down = (np.hstack(side) for side in zip(*(sides(r) for _, r in links), strict=True))
+        ends = np.cumsum([response.bins for _, response in links])
+        changes = np.split(respond(kind, up, down, np.array([value])), ends[:-1])
+        for (sample, _), part in zip(links, changes, strict=True):
+            change = part if len(part) > 1 else float(part[0])
+            if kind is Shift:
+                sample.rate = sample.rate + change
+            else:
+                sample.scale = sample.scale * change
+    for sample, response in group.links:
         if response is _FACTOR:
-            column.scale *= value
+            sample.scale = sample.scale * value

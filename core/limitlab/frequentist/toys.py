@@ -39,7 +39,7 @@ class Toys:
         self._fitted = fitted_of(model)
         self.ratio, self.hypothesis = self._fitted.ratio, self._fitted.hypothesis
         self.likelihood = self.ratio.likelihood
-        size, channels = len(model.nuisances), len(model.channels)
+        size, channels = len(model.nuisances), len(model.bins)
         self.toys = toys or int(np.clip(1e6 / ((size + 2) * (size + channels)), 1000, 20_000))
         self._last: dict[float, Sample] = {}
 

@@ -52,7 +52,7 @@ class Likelihood:
         self.model = model
         self.columns = Yields(model)
         constraints = [nuisance.constraint for nuisance in model.nuisances]
-        self.counts = np.array([channel.n for channel in model.channels])
+        self.counts = model.arrays.counts
         centres, weights = np.array([_measurement(c) for c in constraints]).reshape(-1, 2).T
         self.data = Data(self.counts[None], centres[None], weights[None], self.columns.rates[None])
 

@@ -38,7 +38,7 @@ class Starts:
             elif isinstance(response, Power) and response.exponent:
                 movers.append((k, j, response.exponent, response.exponent, 0.0, 1.0))
             elif isinstance(response, Linear) and response.up != 1:
-                movers.append((k, j, 1.0, 1.0, 1 / (1 - response.up), 1.0))
+                movers.append((k, j, 1.0, 1.0, 1 / (1 - float(response.up)), 1.0))
         movers += [(k, j, rise, fall, 0.0, 0.0) for j, (_, k, rise, fall) in widest.items()]
         table = np.array(movers).reshape(-1, 6).T
         self.k, self.j = table[:2].astype(np.intp)

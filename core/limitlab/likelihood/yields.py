@@ -71,7 +71,7 @@ class Yields:
     """Yield = (rate + Σ shifts) × Π factors."""
 
     def __init__(self, model: Model) -> None:
-        self.n_channels, self.n_parameters = len(model.channels), len(model.nuisances)
+        self.n_channels, self.n_parameters = len(model.bins), len(model.nuisances)
         n_columns = len(model.columns)
         self.rates = np.array([p.rate for _, p in model.columns])
         self.is_signal = np.array([p.signal for _, p in model.columns])

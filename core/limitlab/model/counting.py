@@ -6,7 +6,8 @@ from typing import Literal
 
 from limitlab.errors import InputError, check_choice, check_number, check_positive
 from limitlab.model.constraints import MAX_COUNT, ControlRegion, Gamma, Normal
-from limitlab.model.model import Channel, Effect, Model, Nuisance, Process
+from limitlab.model.model import Model
+from limitlab.model.parts import Channel, Effect, Nuisance, Process
 from limitlab.model.responses import Exponential, Linear, Power
 
 Shape = Literal["lognormal", "gamma", "normal"]
@@ -106,26 +107,28 @@ def as_counting(model: Model) -> Counting | None:
     >>> as_counting(counting(n=20, m=5, tau=2)).b
     2.5
     """
-    if len(model.channels) > 1 or model.correlations:
+    if model.layout.first_bin[-1] > 1 or model.correlations:
         return None
-    rates = {j: p for j, (_, p) in enumerate(model.columns) if p.rate > 0}
+    (channel,) = model.channels
+    live = {p.name: p for p in channel.processes if p.rate > 0}
     totals = {
-        side: sum(p.rate for p in rates.values() if p.signal == side) for side in (True, False)
+        side: float(sum(p.rate for p in live.values() if p.signal == side))
+        for side in (True, False)
     }
     widths: dict[bool, tuple[float, Shape]] = {}
     control = None
-    for k, nuisance in enumerate(model.nuisances):
-        links = [(j, response) for owner, j, response in model.links if owner == k]
+    for nuisance in model.nuisances:
         if any(
-            j not in rates and not isinstance(r, Exponential | Linear | Power) for j, r in links
+            e.process not in live and not isinstance(e.response, Exponential | Linear | Power)
+            for e in nuisance.effects
         ):
             return None
-        if not (links := [link for link in links if link[0] in rates]):
+        if not (effects := [e for e in nuisance.effects if e.process in live]):
             continue
-        side = rates[links[0][0]].signal
-        if sorted(j for j, _ in links) != [j for j, p in rates.items() if p.signal == side]:
+        side = live[effects[0].process].signal
+        if sorted(e.process for e in effects) != sorted(p for p in live if live[p].signal == side):
             return None
-        if len(responses := {response for _, response in links}) > 1:
+        if len(responses := {e.response for e in effects}) > 1:
             return None
         match nuisance.constraint, responses.pop(), widths.get(side):
             case ControlRegion(low=0, high=math.inf) as found, Power(1), _ if not (side or control):
@@ -134,11 +137,13 @@ def as_counting(model: Model) -> Counting | None:
                 widths[side] = width, "gamma"
             case Normal(1, width, None, low, math.inf), Power(1), None if low <= 0:
                 widths[side] = width, "normal"
-            case constraint, Linear(up, None), None if constraint == Normal():
+            case constraint, Linear(float(up), None), None if constraint == Normal():
                 widths[side] = abs(up - 1), "normal"
-            case constraint, Exponential(up, None), None if constraint == Normal():
+            case constraint, Exponential(float(up), None), None if constraint == Normal():
                 widths[side] = max(up, 1 / up) - 1, "lognormal"
-            case constraint, Exponential(up, None), (other, "lognormal") if constraint == Normal():
+            case constraint, Exponential(float(up), None), (other, "lognormal") if (
+                constraint == Normal()
+            ):
                 widths[side] = math.expm1(math.hypot(math.log(up), math.log1p(other))), "lognormal"
             case _:
                 return None
@@ -149,6 +154,4 @@ def as_counting(model: Model) -> Counting | None:
         return None
     m, tau = (control.m, control.tau / totals[False]) if control else (None, 1.0)
     b = totals[False] if m is None else m / tau
-    return Counting(
-        model.channels[0].n, totals[True], b, m, tau, sigma_s, sigma_b, shape_s, shape_b
-    )
+    return Counting(float(channel.n), totals[True], b, m, tau, sigma_s, sigma_b, shape_s, shape_b)

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from limitlab.errors import InputError, check_number, unknown
-from limitlab.model.arrays import sides
+from limitlab.model.arrays import column_arrays, effect_arrays
 from limitlab.model.constraints import Constraint, ControlRegion
 from limitlab.model.interpolation import respond
 from limitlab.model.model import Model
 from limitlab.model.rescaling import with_rates, with_scaled_shifts
-from limitlab.model.responses import Response, Shift
+from limitlab.model.responses import Shift
 
 
 class Whole(NamedTuple):
@@ -42,19 +42,25 @@ def hold(model: Model, values: Mapping[str, float]) -> Model:
     """
     if not (values := check_held(model, values)):
         return model
-    held = {k: values[name] for name, k in _places(model, values).items()}
-    factors, shifted = np.ones(len(model.columns)), np.array([p.rate for _, p in model.columns])
+    held = [nuisance for nuisance in model.nuisances if nuisance.name in values]
+    theta = np.array(list(values.values()))
+    shifted = column_arrays(model.layout)[1]
+    factors = np.ones_like(shifted)
     with np.errstate(over="ignore", invalid="ignore"):  # Process refuses a rate that overflowed.
-        for k, j, response in model.links:
-            if k in held and isinstance(response, Shift):
-                shifted[j] += _response(response, held[k])
-            elif k in held:
-                factors[j] *= _response(response, held[k])
+        for kind, (parameter, column, up, down) in effect_arrays(model.layout, held).items():
+            change = respond(kind, up, down, theta[parameter])
+            if (infinite := np.isinf(change)).any():
+                value = theta[parameter[infinite.argmax()]]
+                raise InputError(f"holding a nuisance at {value:g} makes a yield infinite")
+            if kind is Shift:
+                np.add.at(shifted, column, change)
+            else:
+                np.multiply.at(factors, column, change)
         rates = shifted * factors
     kept = [nuisance for nuisance in model.nuisances if nuisance.name not in values]
     return Model(
-        with_rates(model, rates.tolist()),
-        with_scaled_shifts(model, kept, factors.tolist()),
+        with_rates(model, rates),
+        with_scaled_shifts(model, kept, factors),
         [(a, b, rho) for a, b, rho in model.correlations if a not in values and b not in values],
     )
 
@@ -85,10 +91,3 @@ def _peak(constraint: Constraint) -> float:
     if isinstance(constraint, ControlRegion):
         best = constraint.m / constraint.tau
     return min(max(best, constraint.low), constraint.high)
-
-
-def _response(response: Response, theta: float) -> float:
-    up, down = np.array(sides(response))[:, None]
-    if np.isinf(value := respond(type(response), up, down, np.array([theta]))[0]):
-        raise InputError(f"holding a nuisance at {theta:g} makes a yield infinite")
-    return float(value)

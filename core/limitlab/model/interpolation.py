@@ -32,8 +32,8 @@ def _joined(up: Array, down: Array, reach: float) -> Curve:
 
 def log_ratios(responses: Sequence[Exponential | Polynomial]) -> tuple[Array, Array]:
     """ln of the factor at θ = +1 and −1."""
-    up = np.log([r.up for r in responses])
-    down = np.log([1.0 if r.down is None else r.down for r in responses])
+    up = np.log([float(r.up) for r in responses])
+    down = np.log([1.0 if r.down is None else float(r.down) for r in responses])
     return up, np.where([r.down is None for r in responses], -up, down)
 
 
@@ -113,7 +113,7 @@ def linear_range(up: float, down: float) -> tuple[float, float]:
                 positive = next(curve(np.array([side * middle])))[0] > np.log(2 * ZERO)
                 inside, end = (middle, end) if positive else (inside, middle)
         ends.append(side * end)
-    return ends[0], ends[1]
+    return float(ends[0]), float(ends[1])
 
 
 def power(responses: Sequence[Power]) -> Curve:

@@ -1,51 +1,49 @@
-"""The parts of a model with other rates. Each sequence of numbers follows `Model.columns`."""
+"""The parts of a model with other rates. Each array has a number for each column."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from limitlab.model.model import Channel, Effect, Model, Nuisance
+from limitlab.model.layout import Layout
+from limitlab.model.model import Model
+from limitlab.model.parts import Channel, Effect, Nuisance
 from limitlab.model.responses import Shift
+from limitlab.numerics.arrays import Array
 
 
-def with_rates(model: Model, rates: Iterable[float]) -> list[Channel]:
+def with_rates(model: Model, rates: Array) -> list[Channel]:
     """The model's channels with these rates."""
-    remaining = iter(rates)
+    columns = model.layout.columns
     return [
-        replace(c, processes=[replace(p, rate=next(remaining)) for p in c.processes])
+        replace(c, processes=[replace(p, rate=rates[columns(c.name, p.name)]) for p in c.processes])
         for c in model.channels
     ]
 
 
 def with_scaled_shifts(
-    model: Model, nuisances: Sequence[Nuisance], factors: Sequence[float]
+    model: Model, nuisances: Sequence[Nuisance], factors: Array
 ) -> list[Nuisance]:
     """Some of the model's nuisances, after its rates were multiplied by `factors`.
 
     A shift is a number of events added to a rate, so it has to be multiplied with that rate.
     """
-    if all(factor == 1 for factor in factors):
+    if (factors == 1).all():
         return list(nuisances)
-    by_process: dict[str, dict[str, float]] = {}
-    for (i, process), factor in zip(model.columns, factors, strict=True):
-        by_process.setdefault(process.name, {})[model.channels[i].name] = factor
     return [
-        replace(k, effects=[new for e in k.effects for new in _scaled(e, by_process[e.process])])
+        replace(k, effects=[new for e in k.effects for new in _scaled(model.layout, e, factors)])
+        if any(isinstance(effect.response, Shift) for effect in k.effects)
+        else k
         for k in nuisances
     ]
 
 
-def _scaled(effect: Effect, by_channel: Mapping[str, float]) -> Iterator[Effect]:
+def _scaled(layout: Layout, effect: Effect, factors: Array) -> list[Effect]:
     """An effect on every channel becomes one for each, if their factors differ."""
     if not isinstance(shift := effect.response, Shift):
-        yield effect
-        return
-    factors: list[tuple[str | None, float]]
+        return [effect]
+    own = factors[layout.columns(effect.channel, effect.process)]
+    if (own == own[0]).all():
+        return [effect if own[0] == 1 else replace(effect, response=shift.times(float(own[0])))]
     if effect.channel is not None:
-        factors = [(effect.channel, by_channel[effect.channel])]
-    elif len(distinct := set(by_channel.values())) == 1:
-        factors = [(None, distinct.pop())]
-    else:
-        factors = list(by_channel.items())
-    for channel, factor in factors:
-        down = None if shift.down is None else shift.down * factor
-        yield Effect(effect.process, Shift(shift.up * factor, down), channel)
+        return [replace(effect, response=shift.times(own))]
+    each = [replace(effect, channel=channel.name) for channel in layout.channels_of(effect)]
+    return [new for one in each for new in _scaled(layout, one, factors)]

@@ -8,8 +8,11 @@ from limitlab.errors import InputError, check_positive
 from limitlab.likelihood.likelihood import likelihood_of
 from limitlab.likelihood.ratio import Ratio
 from limitlab.model.constraints import ControlRegion, Free, Gamma, Normal, Uniform
-from limitlab.model.model import Channel, Effect, Model, Nuisance, check_model
+from limitlab.model.model import Model, check_model
+from limitlab.model.parts import Nuisance
+from limitlab.model.rescaling import with_rates, with_scaled_shifts
 from limitlab.model.responses import Linear, Power, Response, Shift
+from limitlab.model.values import Values
 from limitlab.numerics.arrays import Array
 
 
@@ -28,16 +31,19 @@ def _expected_background(model: Model) -> Array:
 
 def _narrowed(response: Response, factor: float) -> Response:
     """The response with its relative size, or for a shift its size in events, times `factor`."""
-
-    def side(value: float) -> float:
-        if isinstance(response, Shift):
-            return value * factor
-        if isinstance(response, Linear) or value >= 1:
-            return 1 + (value - 1) * factor
-        return 1 / (1 + (1 / value - 1) * factor)
-
     if isinstance(response, Power):
         return response
+    if isinstance(response, Shift):
+        return response.times(factor)
+
+    def side(ratio: Values) -> Values:
+        if isinstance(response, Linear):
+            return 1 + (ratio - 1) * factor
+        # A ratio below 1 is narrowed as its inverse is.
+        inverse = 1 / ratio
+        narrowed = 1 + (np.maximum(ratio, inverse) - 1) * factor
+        return np.asarray(np.where(ratio >= 1, narrowed, 1 / narrowed))
+
     return type(response)(side(response.up), None if response.down is None else side(response.down))
 
 
@@ -55,41 +61,21 @@ def _shrunk(nuisance: Nuisance, factor: float) -> Nuisance:
     return replace(nuisance, constraint=constraint)
 
 
-def _shifts_scaled(model: Model, effect: Effect, growth: dict[str, float]) -> list[Effect]:
-    """A shift is in events, so it grows with each channel that it acts in."""
-    if not isinstance(effect.response, Shift):
-        return [effect]
-    return [
-        Effect(effect.process, _narrowed(effect.response, growth[channel.name]), channel.name)
-        for channel in model.channels
-        if effect.channel in (None, channel.name)
-        and any(process.name == effect.process for process in channel.processes)
-    ]
-
-
 def _scaled(model: Model, exposure: float, control_grows: bool, widths_shrink: bool) -> Model:
-    growth = {
-        c.name: exposure if control_grows or any(p.signal and p.rate for p in c.processes) else 1.0
-        for c in model.channels
-    }
+    arrays, first_bin = model.arrays, model.layout.first_bin
+    has_signal = np.bincount(arrays.bin, arrays.rates * arrays.is_signal, len(arrays.counts)) > 0
+    growth = np.where(has_signal | control_grows, exposure, 1.0)
+    counts, factors = _expected_background(model) * growth, growth[arrays.bin]
     channels = [
-        Channel(
-            c.name,
-            float(expected) * growth[c.name],
-            [replace(p, rate=p.rate * growth[c.name]) for p in c.processes],
-        )
-        for c, expected in zip(model.channels, _expected_background(model), strict=True)
+        replace(channel, n=counts[first_bin[c] : first_bin[c + 1]])
+        for c, channel in enumerate(with_rates(model, arrays.rates * factors))
     ]
     nuisances = []
-    for k in model.nuisances:
-        effects = [new for effect in k.effects for new in _shifts_scaled(model, effect, growth)]
-        constraint = k.constraint
-        if control_grows and isinstance(constraint, ControlRegion):
-            constraint = replace(
-                constraint, m=constraint.m * exposure, tau=constraint.tau * exposure
-            )
-        grown = Nuisance(k.name, effects, constraint)
-        nuisances.append(_shrunk(grown, exposure**-0.5) if widths_shrink else grown)
+    for k in with_scaled_shifts(model, model.nuisances, factors):
+        if control_grows and isinstance(control := k.constraint, ControlRegion):
+            grown = replace(control, m=control.m * exposure, tau=control.tau * exposure)
+            k = replace(k, constraint=grown)
+        nuisances.append(_shrunk(k, exposure**-0.5) if widths_shrink else k)
     return Model(channels, nuisances, model.correlations)
 
 
@@ -104,7 +90,7 @@ def at_exposure(
     Parameters
     ----------
     control_grows
-        Whether control regions gain exposure too. Channels without signal count among them.
+        Whether control regions gain exposure too. Bins without signal count among them.
     widths_shrink
         Whether the widths of normal and gamma constraints go as 1/√exposure.
 
@@ -114,6 +100,7 @@ def at_exposure(
     """
     model, exposure = check_model(model), check_positive("exposure", exposure)
     try:
-        return _scaled(model, exposure, control_grows, widths_shrink)
+        with np.errstate(over="ignore"):  # The model refuses a number that overflowed.
+            return _scaled(model, exposure, control_grows, widths_shrink)
     except InputError as error:
         raise InputError(f"at {exposure:g} times the exposure, {error}") from None

@@ -43,7 +43,7 @@ def _brief(names: list[str], room: int) -> list[str]:
 )
 def model_yields(analysis: Analysis) -> Figure:
     signal, background, n, *_ = description(analysis)
-    channels, place = analysis["model"].model.channels, np.arange(1.0, len(n) + 1)
+    bins, place = analysis["model"].model.bins, np.arange(1.0, len(n) + 1)
     total, spread = signal + background, np.sqrt(n)
     tops = np.maximum(total, n + spread)
     # A projector's type is too wide for names side by side, so they take two rows above the data.
@@ -61,7 +61,7 @@ def model_yields(analysis: Analysis) -> Figure:
     if rows:
         share = np.where(place % 2, 0.88, 0.76)
         lifted = y.low * (y.high / y.low) ** share if y.log else y.high * share
-    names = _brief([c.name for c in channels], max(44 // len(n), 2))
+    names = _brief(list(bins[:_MOST_NAMED]), max(44 // len(n), 2))
     layers = [
         Band(edges, below, colour="background", alpha=0.3),
         Band(edges, above, base=below, colour="signal", alpha=0.55),

@@ -80,7 +80,7 @@ class Inference:
 
     def describe(self) -> Description:
         model = self.model
-        n = np.array([channel.n for channel in model.channels])
+        n = model.arrays.counts
         if count := as_counting(model):  # which needs no look at the likelihood
             yields = np.array([count.s]), np.array([count.b])
             causes = impacts.Causes(count.sigma_s > 0, False, False)

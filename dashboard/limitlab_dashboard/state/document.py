@@ -57,7 +57,7 @@ class Document:
         text = f"{title}\n{toml}".encode()
         packed = base64.urlsafe_b64encode(zlib.compress(text)).decode().rstrip("=")
         short = len(packed) <= MAX_LINK and len(text) <= MAX_LINKED_TEXT
-        fits = short and len(model.links) < MAX_LINKED_EFFECTS
+        fits = short and model.effect_count < MAX_LINKED_EFFECTS
         return cls(model, title, _PACKED + packed if fits else _key(text), toml, packed)
 
     @classmethod
@@ -94,7 +94,9 @@ class Document:
         """Whether one step of work on it may take seconds. The sizes were found by trial."""
         model = self.model
         return model is not None and (
-            len(model.nuisances) > 120 or len(model.columns) > 500 or len(model.links) > 3000
+            len(model.nuisances) > 120
+            or model.layout.first_column[-1] > 500
+            or model.effect_count > 3000
         )
 
     def names(self, positions: frozenset[int]) -> list[str]:

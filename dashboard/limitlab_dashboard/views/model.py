@@ -34,7 +34,9 @@ class Source(Layout):
         document, editor, size = analysis["model"], self._editor, ""
         if model := document.model:
             channels = _counted(len(model.channels), "channel")
-            processes = _counted(len({p.name for _, p in model.columns}), "process", "processes")
+            if len(model.bins) > len(model.channels):
+                channels += f" of {_counted(len(model.bins), 'bin')}"
+            processes = _counted(len(model.layout.homes), "process", "processes")
             size = f"{channels}, {processes}, {_counted(len(model.nuisances), 'nuisance')}"
         self.fill(
             "model-source.html",

@@ -231,6 +231,6 @@ def _names(model: ll.Model) -> dict[str, list[str]]:
     """What the cells of a new row suggest."""
     return {
         "channel": [channel.name for channel in model.channels],
-        "process": list(dict.fromkeys(p.name for _, p in model.columns))[:1000],
+        "process": list(model.layout.homes)[:1000],
         "nuisance": [nuisance.name for nuisance in model.nuisances],
     }

@@ -143,7 +143,7 @@ def test_keys_may_be_in_any_case():
     ("old", "new", "line", "cause"),
     [
         ("version = 1", "", 1, "version = 1"),
-        ("version = 1", "version = 3", 1, "needs a newer Limit Lab"),
+        ("version = 1", "version = 4", 1, "needs a newer Limit Lab"),
         ("version = 1", "version = true", 1, "must be a number"),
         ("[nuisances.", "[nuisance.", 8, "did you mean 'nuisances'"),
         ("n = 3", "", 3, "needs the key 'n'"),
@@ -161,7 +161,7 @@ def test_keys_may_be_in_any_case():
         ("higgs = 2", "higgs = 0", 3, "no signal"),
         ("top = 1.1", "tpo = 1.1", 9, "did you mean 'top'"),
         ("top = 1.1", "CR.top = 1.1", 9, "unknown channel 'CR'"),
-        ("top = 1.1", "top = 1.1, SR.top = 1.2", 8, "two effects"),
+        ("top = 1.1", "top = 1.1, SR.top = 1.2", 8, "acts twice"),
         ("top = 1.1", "top = [1, 2, 3]", 9, "must have 2 values"),
         ("top = 1.1", "top = 0", 9, "above 0"),
         ("exponential = { top = 1.1 }", "", 8, "acts on nothing"),

@@ -47,7 +47,8 @@ def test_limits_are_those_of_pyhf():
 
 def test_bins_signals_and_bounds():
     model = ll.load(PATH)
-    counts = {c.name: c.n for c in model.channels}
+    assert [(c.name, c.bins) for c in model.channels] == [("SR", 2), ("CR", 2)]
+    counts = dict(zip(model.bins, model.arrays.counts, strict=True))
     assert counts == {"SR[0]": 31, "SR[1]": 12, "CR[0]": 35, "CR[1]": 10}
     assert [p.signal for _, p in model.columns if p.name == "signal"] == [True, True, False, False]
     constraints = {k.name: k.constraint for k in model.nuisances}

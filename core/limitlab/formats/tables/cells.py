@@ -4,6 +4,8 @@ import dataclasses
 import re
 from collections.abc import Collection
 
+import numpy as np
+
 from limitlab.errors import InputError, unknown
 from limitlab.formats.checks import as_name, within
 from limitlab.formats.toml_reader import CONSTRAINTS, RESPONSES
@@ -12,7 +14,7 @@ from limitlab.model.responses import Power, Response
 from limitlab.plain_text import read_number
 
 WORDS = {kind: word for word, kind in (*CONSTRAINTS.items(), *RESPONSES.items())}
-# All that `write_size` can return is made of these.
+# All that `write_sizes` can return is made of these.
 SIZE_CHARACTERS = frozenset("0123456789.e+-/")
 
 _SETTING = re.compile(r"\s*+(\w++)\s*+=\s*+([^\s;]+?)[,;]?(?:\s++|$|(?<=[,;])(?=[A-Za-z]))")
@@ -35,12 +37,13 @@ def write_settings(constraint: Constraint) -> str:
     )
 
 
-def write_size(response: Response) -> str:
-    """An exponent, up, or down/up."""
+def write_sizes(response: Response) -> list[str]:
+    """An exponent, up, or down/up: one text, or one for each bin."""
     if isinstance(response, Power):
-        return write_number(response.exponent)
-    up = write_number(response.up)
-    return up if response.down is None else f"{write_number(response.down)}/{up}"
+        return [write_number(response.exponent)]
+    given = [side for side in (response.down, response.up) if side is not None]
+    texts = [map(write_number, np.ravel(side).tolist()) for side in given]
+    return list(map("/".join, zip(*texts, strict=True)))
 
 
 def name_in(text: str, what: str) -> str:
@@ -85,7 +88,7 @@ def constraint_in(word: str, settings: str) -> Constraint:
 
 
 def response_in(word: str, size: str) -> Response:
-    """The response of this kind, from a size as `write_size` gives it."""
+    """The response of this kind, from a size as `write_sizes` gives it."""
     kind = RESPONSES[one_of(word, "response", RESPONSES)]
     sizes = [number_in(part, "size") for part in size.split("/")]
     if len(sizes) > (1 if kind is Power else 2):

@@ -1,14 +1,18 @@
 """Backgrounds that are measured in a sideband, and the edits that would get one wrong."""
 
 import math
-from collections.abc import Collection
+
+import numpy as np
 
 from limitlab.errors import InputError
 from limitlab.formats.tables.cells import number_in, one_of
+from limitlab.model.arrays import column_arrays
 from limitlab.model.constraints import Constraint, ControlRegion
-from limitlab.model.model import Effect, Model, Nuisance
+from limitlab.model.model import Model
+from limitlab.model.parts import Effect, Nuisance
 from limitlab.model.rescaling import with_rates, with_scaled_shifts
 from limitlab.model.responses import Power, Response
+from limitlab.numerics.arrays import Index
 
 
 def measure_in_sideband(model: Model, process: str, channel: str, m: str, tau: str) -> Model:
@@ -27,12 +31,11 @@ def measure_in_sideband(model: Model, process: str, channel: str, m: str, tau: s
     name = f"{process} sideband" + (f" in {channel}" if channel else "")
     _check_other_nuisances(model, name, process, measured)
 
-    rates, factors = [p.rate for _, p in model.columns], [1.0] * len(model.columns)
-    total = math.fsum(rates[j] for j in measured)
-    for j in measured:
-        rates[j] = rates[j] / total if total else 1 / len(measured)
-        # With no rate to be a fraction of, a shift keeps its size in events (unless m is below 1).
-        factors[j] = 1 / total if total else control.tau / max(control.m, 1)
+    rates = column_arrays(model.layout)[1]
+    factors, total = np.ones_like(rates), math.fsum(rates[measured])
+    rates[measured] = rates[measured] / total if total else 1 / len(measured)
+    # With no rate to be a fraction of, a shift keeps its size in events (unless m is below 1).
+    factors[measured] = 1 / total if total else control.tau / max(control.m, 1)
     nuisances = {k.name: k for k in with_scaled_shifts(model, model.nuisances, factors)}
     nuisances[name] = Nuisance(name, [Effect(process, Power(), channel or None)], control)
     return Model(with_rates(model, rates), list(nuisances.values()), model.correlations)
@@ -51,30 +54,26 @@ def check_control_effect(constraint: Constraint, response: Response) -> None:
         )
 
 
-def _background_columns(model: Model, process: str, channel: str) -> set[int]:
-    if channel:
-        one_of(channel, "channel", [c.name for c in model.channels])
-    present = {
-        j: p for j, (i, p) in enumerate(model.columns) if channel in ("", model.channels[i].name)
-    }
-    one_of(process, "process", dict.fromkeys(p.name for p in present.values()))
-    columns = {j for j, p in present.items() if p.name == process}
-    if any(present[j].signal for j in columns):
+def _background_columns(model: Model, process: str, channel: str) -> Index:
+    layout = model.layout
+    place = one_of(channel, "channel", layout.places) if channel else None
+    one_of(process, "process", [name for name in layout.homes if layout.has(place, name)])
+    columns = layout.columns(place, process)
+    if column_arrays(layout)[2][columns].any():
         raise InputError(f"{process!r} is a signal: a sideband can measure only a background")
     return columns
 
 
-def _check_other_nuisances(
-    model: Model, name: str, process: str, measured: Collection[int]
-) -> None:
+def _check_other_nuisances(model: Model, name: str, process: str, measured: Index) -> None:
     """Refuse a second measurement of a yield, and the replacement of an unrelated nuisance."""
-    for k, j, _ in model.links:
-        other = model.nuisances[k]
+    for other in model.nuisances:
         is_control = isinstance(other.constraint, ControlRegion)
-        if other.name == name and not (is_control and j in measured):
-            raise InputError(f"the nuisance {name!r} does something else: rename it first")
-        if other.name != name and is_control and j in measured:
-            raise InputError(
-                f"the control region {other.name!r} already scales {process!r}: "
-                "change its settings in the table of nuisances, or remove it"
-            )
+        for effect in other.effects if is_control or other.name == name else ():
+            inside = np.isin(model.layout.columns(effect.channel, effect.process), measured)
+            if other.name == name and not (is_control and inside.all()):
+                raise InputError(f"the nuisance {name!r} does something else: rename it first")
+            if other.name != name and inside.any():
+                raise InputError(
+                    f"the control region {other.name!r} already scales {process!r}: "
+                    "change its settings in the table of nuisances, or remove it"
+                )

@@ -2,15 +2,16 @@
 
 import re
 from abc import ABC, abstractmethod
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, TypeVar
 
 from limitlab.errors import InputError
 from limitlab.formats.tables.clipboard import on_line, read_clipboard
 from limitlab.model.model import Model
 
 Cells = Sequence[str]
+T = TypeVar("T")
 
 
 class Column(NamedTuple):
@@ -107,7 +108,7 @@ class Table(ABC):
         """The rows in which any cell holds `text`, in any letter case."""
         return self._find(text.casefold()) if text else range(len(self))
 
-    def _find(self, wanted: str) -> list[int]:
+    def _find(self, wanted: str) -> Sequence[int]:
         return [i for i in range(len(self)) if wanted in "\n".join(self[i]).casefold()]
 
     def _is_header(self, cells: Cells, column: int) -> bool:
@@ -141,3 +142,24 @@ class Table(ABC):
             return False
 
         return bisect_left(range(len(edits) - 1), True, key=has_error)
+
+
+def locate(starts: Sequence[int], row: int) -> tuple[int, int]:
+    """Which block of rows holds this one, and where. `starts` ends with the number of rows."""
+    if not 0 <= row < starts[-1]:
+        raise IndexError(row)
+    block = bisect_right(starts, row) - 1
+    return block, row - starts[block]
+
+
+def put(items: list[T], index: int | None, new: T) -> None:
+    """Put `new` in place of one of `items`, or for None, at the end."""
+    if index is None:
+        items.append(new)
+    else:
+        items[index] = new
+
+
+def less(items: Sequence[T], index: int) -> list[T]:
+    """The items but one."""
+    return [*items[:index], *items[index + 1 :]]
