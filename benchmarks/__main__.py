@@ -1,4 +1,7 @@
-"""Runs every benchmark, or those named, each in a process of its own."""
+"""Runs every benchmark, or those named, each in a process of its own.
+
+Arguments that end in ``.json`` are published workspaces, which go to ``published``.
+"""
 
 import pkgutil
 import subprocess
@@ -9,15 +12,18 @@ FOLDER = Path(__file__).parent
 
 
 def main() -> None:
-    names = sys.argv[1:] or [
+    workspaces = [argument for argument in sys.argv[1:] if argument.endswith(".json")]
+    names = [argument for argument in sys.argv[1:] if argument not in workspaces] or [
         module.name
         for module in pkgutil.iter_modules([str(FOLDER)])
         if module.name != "__main__"
         and "\ndef main(" in (FOLDER / f"{module.name}.py").read_text("utf-8")
     ]
-    codes = [
-        subprocess.run([sys.executable, "-m", f"benchmarks.{name}"]).returncode for name in names
-    ]
+    codes = []
+    for name in names:
+        arguments = workspaces if name == "published" else []
+        command = [sys.executable, "-m", f"benchmarks.{name}", *arguments]
+        codes.append(subprocess.run(command).returncode)
     sys.exit(any(codes))
 
 

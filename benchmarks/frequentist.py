@@ -5,10 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 import limitlab as ll
-from benchmarks.harness import duration, median_time, report
+from benchmarks.harness import duration, forget, median_time, report
 from benchmarks.peer import HEADER, against, pyhf_time
-from limitlab.frequentist.hypotheses import fitted_of
-from limitlab.likelihood.likelihood import likelihood_of
 from limitlab.methods.coverage import METHODS
 
 OPENING = {"n": 3, "m": 8, "sigma_b": 0.1}
@@ -43,8 +41,7 @@ def _targets(peer: float) -> Iterator[tuple[str, ...]]:
 
 def _row(given: dict[str, float]) -> list[str]:
     def fresh() -> ll.Model:
-        fitted_of.cache_clear()
-        likelihood_of.cache_clear()
+        forget()
         return ll.counting(**given)
 
     runs = (

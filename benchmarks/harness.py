@@ -1,6 +1,7 @@
 """Timing and reporting shared by the benchmarks."""
 
 import statistics
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 
@@ -14,6 +15,19 @@ def median_time(run: Callable[[], object], seconds: float = 1.0, at_least: int =
         run()
         times.append(time.perf_counter() - start)
     return statistics.median(times)
+
+
+def forget() -> None:
+    """Empty the core's caches of models and results, so that the next call does all its work.
+
+    Those caches are the ones with a bound. An unbounded one holds a fixed table, such as the nodes
+    of a quadrature rule.
+    """
+    for name, module in list(sys.modules.items()):
+        if name.startswith("limitlab."):
+            for value in vars(module).values():
+                if hasattr(value, "cache_info") and value.cache_info().maxsize is not None:
+                    value.cache_clear()
 
 
 def duration(seconds: float) -> str:

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import limitlab as ll
-from benchmarks.models import generated
 from limitlab.formats.files import load_whole
 from limitlab.impacts import impacts, without
 from limitlab_dashboard.results import pool
@@ -19,6 +18,7 @@ from limitlab_dashboard.state.document import EXAMPLES, Document, example
 from limitlab_dashboard.state.experiment import opening_values
 from limitlab_dashboard.text import headline
 from limitlab_dashboard.views.visit import Visit
+from tests.core.generated import generated
 from tests.dashboard.helpers import PATIENCE, Page, analysis_at, layers, printed_by
 
 TWO = example("two-channels").model

@@ -8,7 +8,6 @@ import pytest
 from scipy import special, stats
 
 import limitlab as ll
-from benchmarks.models import generated
 from limitlab.averaging.cls import hybrid as sampled_hybrid
 from limitlab.likelihood.likelihood import Likelihood
 from tests.core.averaging.brute import (
@@ -18,6 +17,7 @@ from tests.core.averaging.brute import (
     normal_grid,
     upper_quantile,
 )
+from tests.core.generated import generated
 
 DATA = Path(__file__).parents[2] / "data"
 LEVELS = special.ndtr([-2, -1, 0, 1, 2])
