@@ -109,8 +109,8 @@ def test_files_pasted_text_and_explore_open_and_names_stay_text(visit, tmp_path)
     visitor = visit(f"{TWO}&n=7&s=2&b=3&background=estimate&sigma_b=0")
     bad = {
         "no 'rate' line": b"imax one",
-        "not UTF-8": Random(1).randbytes(10_000_000),  # the longest message that a page sends
-        "limit of 50 MB": b" " * 50_000_001,
+        "not UTF-8": Random(1).randbytes(16_000_000),  # more than one message can hold
+        "limit of 100 MB": b" " * 100_000_001,
     }
     for message, content in bad.items():
         choose_file(visitor, tmp_path / "bad.txt", content)

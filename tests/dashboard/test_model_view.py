@@ -1,6 +1,8 @@
 import asyncio
+import base64
 import json
 import re
+import zlib
 from functools import wraps
 from pathlib import Path
 
@@ -9,12 +11,15 @@ import pytest
 
 import limitlab as ll
 from limitlab.formats.files import load_whole
+from limitlab.formats.tables import Effects
 from limitlab.impacts import impacts, without
 from limitlab_dashboard.results import pool
-from limitlab_dashboard.results.general import ranking
+from limitlab_dashboard.results.analysis import Analysis
+from limitlab_dashboard.results.general import found_rows, ranking
 from limitlab_dashboard.results.inference import Inference
 from limitlab_dashboard.state.address import read_address
 from limitlab_dashboard.state.document import EXAMPLES, Document, example
+from limitlab_dashboard.state.edits import Version, saved
 from limitlab_dashboard.state.experiment import opening_values
 from limitlab_dashboard.text import headline
 from limitlab_dashboard.views.visit import Visit
@@ -152,7 +157,7 @@ async def test_a_second_click_on_remove_takes_no_other_row():
 
 @pytest.mark.parametrize(
     ("data", "message"),
-    [(b"", "empty"), (b"\xff\xfe", "UTF-8"), (b" " * 50_000_001, "50 MB")],
+    [(b"", "empty"), (b"\xff\xfe", "UTF-8"), (b" " * 100_000_001, "100 MB")],
     ids=["empty", "binary", "large"],
 )
 @live
@@ -162,6 +167,40 @@ async def test_a_bad_file_leaves_the_model(data, message):
     assert await edited(page) is TWO
     assert message in page.editor.problem
     assert "The model is unchanged" in page.whole_html
+
+
+@live
+async def test_a_file_may_come_in_parts_and_one_that_lacks_its_start_is_dropped():
+    text = f"a.toml/{base64.b64encode(zlib.compress(OLD_FILE)).decode()}"
+    page = opened()
+    page.act("model_last_part", text[50:])
+    assert (await edited(page), page.editor.problem) == (TWO, "")
+    page.act("model_first_part", "of a file that was given up")
+    page.act("model_first_part", text[:20])
+    page.act("model_part", text[20:50])
+    assert "Reading the file" in page.whole_html
+    page.act("model_last_part", text[50:])
+    assert await edited(page) == OLD_MODEL
+
+
+@live
+async def test_a_model_too_large_for_the_tab_is_edited_searched_saved_and_undone():
+    ones = np.ones(2000)
+    shifts = [ll.nuisance(f"k{k}", {"b": ll.Shift(ones / (k + 2))}) for k in range(150)]
+    model = ll.Model([ll.channel("SR", 9 * ones, {"s": ones}, {"b": 9 * ones})], shifts)
+    document = Document.of(model, "large")
+    assert (document.toml, document.packed, document.linked) == ("", "", False)
+    analysis = Analysis({"model": document, "table": "effects"})
+    assert list(found_rows(analysis, Effects(model), "0.125")) == list(range(12_000, 14_000))
+    added = Effects(Effects(model).add(["k140", "SR[7]", "s", "", "1.1"]))
+    assert added.first_change(Effects(model)) == 282_000
+    page = Page("view=explore", {"model": document})  # where no limit of it is computed
+    page.edit("counts", 2000, "change", row=7, column=1, text="3")
+    assert (await edited(page)).channels[0].n[6:9].tolist() == [9, 3, 9]
+    assert page.values["model"].title == "large"
+    assert saved(Version(page.values["model"])) == ll.dumps(page.model).encode()
+    page.act("model_undo")
+    assert page.model is model
 
 
 @live

@@ -3,6 +3,8 @@
 import {decoded} from "./plot.js"
 
 const KEEP_MS = 60_000  // long enough for a browser that first asks where to save
+// A longer message would hold up the server. Nor could the tab keep it through a reload.
+const PART = 5_000_000
 
 export function setup(page) {
   const {link, root} = page
@@ -11,17 +13,27 @@ export function setup(page) {
 
   async function open(blob, name) {
     newest = blob
-    if (blob.size > source().querySelector("[data-most]").dataset.most) return link.act("model_refuse", name)
+    const {most, mostDeflated} = source().querySelector("[data-most]").dataset
+    if (blob.size > most) return link.act("model_refuse", name)
     const reader = new FileReader()
     reader.onload = () => {
-      if (blob != newest) return
-      sent = ["action", "model_open", `${name.replaceAll("/", "_")}/${reader.result.split(",").at(-1)}`]
-      link.send(...sent)
+      if (blob == newest) send(`${name.replaceAll("/", "_")}/${reader.result.split(",").at(-1)}`)
     }
     try {
-      reader.readAsDataURL(await new Response(blob.stream().pipeThrough(new CompressionStream("deflate"))).blob())
+      const deflated = await new Response(blob.stream().pipeThrough(new CompressionStream("deflate"))).blob()
+      if (deflated.size > mostDeflated) return link.act("model_refuse", name)
+      reader.readAsDataURL(deflated)
     } catch {
       page.say(`${name} cannot be read`, 6)
+    }
+  }
+
+  function send(text) {
+    sent = text.length <= PART && ["action", "model_open", text]
+    if (sent) return link.send(...sent)
+    for (let at = 0; at < text.length; at += PART) {
+      const action = at == 0 ? "model_first_part" : at + PART < text.length ? "model_part" : "model_last_part"
+      link.act(action, text.slice(at, at + PART))
     }
   }
 

@@ -40,8 +40,8 @@ function resume(page) {
   for (const event of events) link.send(...event)
 
   page.listen(window, "pagehide", () => {
-    // A download is not repeated, and a file that was still being read is.
-    const again = ([kind, name]) => kind != "open" && !["export", "save_plot"].includes(name)
+    // A download is not repeated, and a file that was still being read is, unless it went in parts.
+    const again = ([kind, name]) => kind != "open" && !["export", "save_plot"].includes(name) && !name.endsWith("_part")
     const events = [...page.reading(), ...link.unanswered.filter(again)]
     const state = {kept: model.kept ? JSON.parse(model.kept) : kept, events}
     if (write(STATE, JSON.stringify(state))) return

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from limitlab.errors import InputError, check_number
+from limitlab.formats.checks import LineError
 
-MAX_LINES = 100_000
+MAX_LINES, MAX_LINE_LENGTH = 100_000, 10_000_000
 # Word processors and PDFs turn a hyphen into any of these.
 DASHES = "-−–—"
 _LINE = re.compile(rf"^[^\S\n]*+(?![#]|[{DASHES}]{{2}})(\S.*)", re.M)
@@ -30,6 +31,8 @@ def lines(text: str) -> Iterator[Line]:
             raise InputError(f"the card has more than the limit of {MAX_LINES:,} lines")
         number += text.count("\n", position, match.start())
         position = match.start()
+        if match.end() - position > MAX_LINE_LENGTH:
+            raise LineError(number, f"it has more than the limit of {MAX_LINE_LENGTH:,} characters")
         yield Line(number, match[1].split(None, 1)[0], match[1])
 
 

@@ -9,6 +9,9 @@ from limitlab.errors import InputError, unknown
 # Enough for 200 nuisances on five processes in each of 5,000 bins. It stops a small file from
 # describing, through wildcards or effects on every channel, a model that fills the memory.
 MAX_EFFECTS = 5_000_000
+# A parser makes an object of each list, table and key, and of each value. These bound its memory
+# where a file's size cannot. There are enough values for both sides of every effect, and the rest.
+MAX_KEYS, MAX_VALUES = 5_000_000, 12_000_000
 
 
 class LineError(InputError):
@@ -46,6 +49,17 @@ def check_effects(count: int) -> None:
             f"the model has more than the limit of {MAX_EFFECTS:,} effects "
             "(one nuisance on one process in one bin)"
         )
+
+
+def check_parsable(text: str, assignment: str) -> None:
+    """Refuse, before parsing it, JSON or TOML that would fill the memory.
+
+    `assignment` is the character that follows a key.
+    """
+    if sum(map(text.count, ("[", "{", assignment))) > MAX_KEYS:
+        raise InputError(f"the file has more than the limit of {MAX_KEYS:,} lists, tables and keys")
+    if text.count(",") > MAX_VALUES:
+        raise InputError(f"the file has more than the limit of {MAX_VALUES:,} values")
 
 
 def as_table(value: object, what: str) -> dict[str, Any]:

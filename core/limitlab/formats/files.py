@@ -4,7 +4,8 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from limitlab.errors import InputError
@@ -18,7 +19,8 @@ from limitlab.model.model import Model, check_model
 
 __all__ = ["MAX_BYTES", "Whole", "dumps", "load", "load_whole", "loads", "loads_whole", "save"]
 
-MAX_BYTES = 50_000_000
+# Enough for the most effects as histograms of shifts, with all their digits.
+MAX_BYTES = 200_000_000
 _MAX_MESSAGE = 400
 
 _JSON = re.compile(r'\s*+\{\s*+["\'}]')
@@ -39,12 +41,8 @@ def load(path: str | os.PathLike[str], *, measurement: str | None = None) -> Mod
 def load_whole(path: str | os.PathLike[str], *, measurement: str | None = None) -> Whole:
     """As :func:`load`, but the held nuisances stay in the model, with their values beside it."""
     file = _path(path)
-    try:
-        with file.open("rb") as stream:
-            data = stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{file}: cannot be read: {error.strerror}") from None
-    return loads_whole(data, name=str(file), measurement=measurement)
+    with _errors_of(str(file)):
+        return _read(_text(_content(file)), measurement)
 
 
 def loads(data: str | bytes, *, name: str = "", measurement: str | None = None) -> Model:
@@ -58,8 +56,15 @@ def loads(data: str | bytes, *, name: str = "", measurement: str | None = None) 
 
 def loads_whole(data: str | bytes, *, name: str = "", measurement: str | None = None) -> Whole:
     """As :func:`load_whole`, from a file's content."""
-    try:
+    with _errors_of(name):
         return _read(_text(data), measurement)
+
+
+@contextmanager
+def _errors_of(name: str) -> Iterator[None]:
+    """Begin any error with the file's name and the line, and keep it short."""
+    try:
+        yield
     except InputError as error:
         line = f"line {error.line}" if isinstance(error, LineError) else ""
         place, cause = ", ".join(filter(None, (name, line))), str(error)
@@ -121,6 +126,14 @@ def _path(path: object) -> Path:
     if not isinstance(path, str | os.PathLike) or re.search(r"[\0\n]", str(path)):
         raise InputError(f"{path!r:.60} is not a file's path; for its content, use loads or dumps")
     return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises on "~x.txt")
+
+
+def _content(file: Path) -> bytes:
+    try:
+        with file.open("rb") as stream:
+            return stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}") from None
 
 
 def _text(data: object) -> str:

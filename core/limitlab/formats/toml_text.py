@@ -5,12 +5,13 @@ import tomllib
 from collections.abc import Sequence
 
 from limitlab.errors import InputError
-from limitlab.formats.checks import LineError
+from limitlab.formats.checks import LineError, check_parsable
 from limitlab.model.model import check_size
 
 _STRING = r"""(?:"(?:[^"\\\n]++|\\.)*+"|'[^'\n]*+')"""
 _KEY = rf"(?:[\w-]++|{_STRING})"
 _HEADER = re.compile(rf"^[ \t]*+\[[ \t]*+(channels|nuisances)\.({_KEY})", re.M)
+_COUNTS = re.compile(rf"^\[channels\.{_KEY}\]\nn = \[([^][#]*+)\]", re.M)
 _START = re.compile(rf"[ \t]*+(\[*+)[ \t]*+({_KEY}(?:[ \t]*+\.[ \t]*+{_KEY})*+)[ \t]*+[=\]]")
 _NOT_SYNTAX = re.compile(r""""(?:[^"\\\n]++|\\.)*+"?|'[^'\n]*+'?|#.*""")
 _DEEP_KEY = re.compile(r"\.(?:[\w \t-]*+\.){16}")
@@ -19,7 +20,9 @@ _DEEP_KEY = re.compile(r"\.(?:[\w \t-]*+\.){16}")
 def check_outline(text: str) -> None:
     """Refuse at once what would be refused after seconds of parsing."""
     kinds = [kind for kind, _ in set(_HEADER.findall(text))]
-    check_size(kinds.count("channels"), kinds.count("nuisances"))
+    further_bins = sum(counts.rstrip(", \t\n").count(",") for counts in _COUNTS.findall(text))
+    check_size(kinds.count("channels") + further_bins, kinds.count("nuisances"))
+    check_parsable(text, "=")
     # The parser's time and memory grow with the square of a dotted key's depth.
     if _DEEP_KEY.search(_NOT_SYNTAX.sub("", text)):
         raise InputError("a dotted key is nested too deeply")

@@ -14,6 +14,7 @@ from limitlab.formats.checks import (
     as_name,
     as_record,
     as_table,
+    check_parsable,
     within,
 )
 from limitlab.formats.draft import Draft, Sample
@@ -63,6 +64,7 @@ def read_workspace(text: str, measurement: str | None = None) -> Model:
 
 def _parse(text: str) -> tuple[object, set[str]]:
     """The document, and the names of its modifiers, by which too large a model is refused early."""
+    check_parsable(text, ":")
     names = set()
 
     def to_table(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

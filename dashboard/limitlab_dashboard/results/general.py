@@ -1,5 +1,6 @@
 """What only a general model has: a ranking of its nuisances, its yields, and a projection."""
 
+from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 
 import limitlab as ll
 from limitlab import impacts
+from limitlab.formats.tables import TABLES, Table
 from limitlab.numerics.arrays import Array
 from limitlab.sensitivity import at_exposure
 from limitlab_dashboard.results.analysis import Analysis, result
@@ -17,6 +19,7 @@ from limitlab_dashboard.state.document import Document
 # Each nuisance in the ranking costs one limit. Above the first number, only the second are ranked.
 RANK_ALL, _RANK_SOME = 150, 20
 _BATCH, _LARGE_BATCH = 15, 5  # nuisances in one task, after which the page shows them
+_SEARCHED_AT_ONCE = 10_000  # rows of a table, which take some tens of milliseconds
 
 
 def _rank(whole: Document, cl: float, skip: frozenset[str], count: int) -> dict[str, float]:
@@ -54,6 +57,18 @@ def process_yields(analysis: Analysis) -> Array:
     """The yield of each process in each channel, where the constraints peak."""
     whole = document(analysis)
     return analysis.compute(_process_yields, whole, quick=not whole.large)
+
+
+def found_rows(analysis: Analysis, table: Table, wanted: str) -> Sequence[int] | None:
+    """The rows that hold a text, or None while a worker searches a long table."""
+    if not wanted or len(table) <= _SEARCHED_AT_ONCE:
+        return analysis.now(table.find, wanted)
+    return analysis.when_ready(_search, analysis["model"], analysis["table"], wanted)
+
+
+def _search(document: Document, name: str, wanted: str) -> Sequence[int]:
+    assert document.model
+    return TABLES[name](document.model).find(wanted)
 
 
 class Projection(NamedTuple):

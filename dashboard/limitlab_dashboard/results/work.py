@@ -81,6 +81,10 @@ class Work:
         self._slow.pop((function, args), None)
         self._asked.pop((function, args), None)
 
+    def forget_all(self) -> None:
+        """Let go of every slow result."""
+        self._slow.clear()
+
     @property
     def unfinished(self) -> bool:
         """Whether the last round lacked anything."""

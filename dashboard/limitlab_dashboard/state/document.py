@@ -13,7 +13,6 @@ from typing import Any
 import limitlab as ll
 from limitlab import impacts
 from limitlab.caching import cached_property
-from limitlab.formats.files import MAX_BYTES
 from limitlab_dashboard.assets import asset
 
 EXAMPLES = {
@@ -27,6 +26,15 @@ EXAMPLES = {
 # that it unpacks to is bounded too.
 MAX_LINK, MAX_LINKED_TEXT, MAX_LINKED_EFFECTS = 4000, 50_000, 20_000
 MAX_TITLE = 80
+# A tab's storage holds about 5 MB, and a row of the tables packs to 10 or 20 characters. A model
+# with more rows is not written out until it is downloaded.
+MAX_KEPT_ROWS = 300_000
+# The most that the page reads, so that several visitors' files fit in the server's memory at once.
+MAX_FILE, MAX_DEFLATED = 100_000_000, 30_000_000
+TOO_LARGE = (
+    f"the file is larger than the page's limit of {MAX_FILE / 1e6:g} MB, "
+    f"or {MAX_DEFLATED / 1e6:g} MB once compressed: open it with limitlab serve FILE"
+)
 _PACKED, _KEPT = "z.", "tab."
 
 
@@ -36,7 +44,7 @@ class Document:
 
     `address` is an example's name, or the `packed` text, or if that is too long, a key to the copy
     that the browser's tab keeps. Until that copy arrives, `model` is None. A model that is too
-    large to save has no text. `warning` is what the reader of its file remarked on.
+    large for the tab has no text. `warning` is what the reader of its file remarked on.
     """
 
     model: ll.Model | None
@@ -50,9 +58,7 @@ class Document:
     def of(cls, model: ll.Model, title: str) -> "Document":
         """This takes seconds for the largest models."""
         title = " ".join(title.encode(errors="replace").decode().split())[:MAX_TITLE]
-        try:
-            toml = ll.dumps(model)
-        except ll.InputError:
+        if not (toml := _text_to_keep(model)):
             return cls(model, title, _key(pickle.dumps((title, model))))
         text = f"{title}\n{toml}".encode()
         packed = base64.urlsafe_b64encode(zlib.compress(text)).decode().rstrip("=")
@@ -61,7 +67,7 @@ class Document:
         return cls(model, title, _PACKED + packed if fits else _key(text), toml, packed)
 
     @classmethod
-    def unpack(cls, packed: str, most: int = MAX_BYTES + 4 * MAX_TITLE + 1) -> "Document":
+    def unpack(cls, packed: str, most: int = MAX_FILE) -> "Document":
         """The document whose `packed` text this is."""
         stream = zlib.decompressobj()
         try:
@@ -118,6 +124,16 @@ def _unpickled(pickled: bytes) -> Document:
     document = Document(*pickle.loads(pickled))
     vars(document).update(_pickled=pickled)
     return document
+
+
+def _text_to_keep(model: ll.Model) -> str:
+    sizes = sum(effect.response.bins for k in model.nuisances for effect in k.effects)
+    if model.layout.first_column[-1] + sizes > MAX_KEPT_ROWS:
+        return ""
+    try:
+        return ll.dumps(model)
+    except ll.InputError:
+        return ""
 
 
 def _key(content: bytes) -> str:

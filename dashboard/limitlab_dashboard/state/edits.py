@@ -10,9 +10,16 @@ from typing import Any, NamedTuple
 
 import limitlab as ll
 from limitlab import impacts
-from limitlab.formats.files import MAX_BYTES, loads_whole
+from limitlab.formats.files import loads_whole
 from limitlab.formats.tables import TABLES, measure_in_sideband, new_model
-from limitlab_dashboard.state.document import MAX_TITLE, Document, switches
+from limitlab_dashboard.state.document import (
+    EXAMPLES,
+    MAX_FILE,
+    MAX_TITLE,
+    TOO_LARGE,
+    Document,
+    switches,
+)
 from limitlab_dashboard.text import sentence
 
 _EDITED = " (edited)"
@@ -53,7 +60,7 @@ def changed(old: Version, change: str, text: str) -> Version:
     if len(after.nuisances) != len(before.nuisances):
         names = old.document.names(off)
         off = frozenset(i for i, nuisance in enumerate(after.nuisances) if nuisance.name in names)
-    if not old.document.packed:  # an example, whose title must not stand for another model
+    if old.document.address in EXAMPLES:  # whose title must not stand for another model
         title = title[: MAX_TITLE - len(_EDITED)] + _EDITED
     return Version(Document.of(after, title), off)
 
@@ -77,9 +84,11 @@ def _edited(model: ll.Model, table: str, verb: str, length: int, **edit: Any) ->
 def _opened(message: str) -> Version:
     """`message` is the file's name, a slash, and its content, deflated, in base 64."""
     name, _, content = message.partition("/")
-    data = zlib.decompressobj().decompress(base64.b64decode(content), MAX_BYTES + 1)
+    data = zlib.decompressobj().decompress(base64.b64decode(content), MAX_FILE + 1)
+    if len(data) > MAX_FILE:
+        raise ll.InputError(f"{name}: {TOO_LARGE}")
     # The core logs what it passes over in a file, and a visitor does not see the server's log.
-    logger, said = logging.getLogger("limitlab"), BufferingHandler(capacity=MAX_BYTES)
+    logger, said = logging.getLogger("limitlab"), BufferingHandler(capacity=MAX_FILE)
     said.setLevel(logging.WARNING)
     logger.addHandler(said)
     try:

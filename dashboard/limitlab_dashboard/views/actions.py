@@ -5,13 +5,13 @@ from collections.abc import Callable
 from typing import Protocol
 
 from limitlab import data_model
-from limitlab.formats.files import MAX_BYTES
 from limitlab.model.constraints import MAX_COUNT
 from limitlab_dashboard.export.files import PlotFile
 from limitlab_dashboard.plots.ghosts import pin
 from limitlab_dashboard.results.analysis import Analysis
 from limitlab_dashboard.results.limits import counting_arguments
 from limitlab_dashboard.results.repeated import THROWS
+from limitlab_dashboard.state.document import TOO_LARGE
 from limitlab_dashboard.state.experiment import theme_of, values_of
 from limitlab_dashboard.state.parameters import read
 from limitlab_dashboard.teaching.place import PAGES, Place, place_of
@@ -93,8 +93,7 @@ def _from_explore(page: Page, _: str) -> None:
 
 def _refuse_file(page: Page, name: str) -> None:
     """The browser has held back a file that is too large."""
-    limit = f"{MAX_BYTES / 1e6:g} MB"
-    page.editor.problem = f"{name[:100]}: the file is larger than the limit of {limit}."
+    page.editor.problem = f"{name[:100]}: {TOO_LARGE}."
 
 
 def _switch_nuisance(page: Page, message: str) -> None:
@@ -129,6 +128,9 @@ ACTIONS: dict[str, Action] = {
         PlotFile(name, values_of(page.experiment))
     ),
     **{f"model_{x}": _change(x) for x in ("open", "example", "new", "restore", "rename", "edit")},
+    "model_first_part": lambda page, text: page.editor.take_part(text, first=True),
+    "model_part": lambda page, text: page.editor.take_part(text),
+    "model_last_part": lambda page, text: page.editor.take_part(text, last=True),
     "model_download": _change("save"),
     "model_from_explore": _from_explore,
     "model_refuse": _refuse_file,

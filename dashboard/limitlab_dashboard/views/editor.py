@@ -5,18 +5,19 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from limitlab.formats.files import MAX_BYTES
 from limitlab_dashboard.export.files import attachment
 from limitlab_dashboard.results.analysis import Analysis
 from limitlab_dashboard.results.limits import ABSENT
 from limitlab_dashboard.results.work import Work
-from limitlab_dashboard.state.document import Document
+from limitlab_dashboard.state.document import MAX_DEFLATED, Document
 from limitlab_dashboard.state.edits import OPENINGS, Version, changed, saved
 from limitlab_dashboard.state.parameters import read, write
 from limitlab_dashboard.text import sentence
 from limitlab_dashboard.views.visit import Visit
 
 _MOST_UNDOS = 50
+_RECENT_TEXT = 10_000_000  # characters in all, of the earlier models that the server keeps
+_LONGEST_UPLOAD = MAX_DEFLATED * 4 // 3 + 1000  # characters: base 64, and the file's name
 _TASKS = {"open": "Reading the file", "restore": "Reopening the model", "save": "Saving"}
 _SLOW = ("open", "restore")  # whatever the present model's size
 
@@ -51,6 +52,7 @@ class Editor:
         self._served = self._seen.document
         self._recent: dict[str, Document] = {}
         self._asked: dict[str, bool] = {}  # whether the tab has yet to answer for a model
+        self._parts: list[str] = []  # of a file that is on its way
 
     @property
     def current(self) -> Version:
@@ -66,6 +68,18 @@ class Editor:
         if change in OPENINGS:  # which makes a file that is still being read stale
             self.waiting = deque(x for x in self.waiting if x[0] not in _SLOW)
         self.waiting.append((change, text))
+
+    def take_part(self, text: str, *, first: bool = False, last: bool = False) -> None:
+        """Collect the text of an "open" that is too long for one message."""
+        if first:
+            self._parts = [text]
+        elif self._parts:
+            self._parts.append(text)
+        if sum(map(len, self._parts)) > _LONGEST_UPLOAD:  # The page itself sends no such file.
+            self._parts = []
+        if last and self._parts:
+            whole, self._parts = "".join(self._parts), []
+            self.ask("open", whole)
 
     def undo(self) -> None:
         """Drop the changes still to be made or, with none, return to the model before this."""
@@ -111,6 +125,7 @@ class Editor:
             self.waiting.popleft()
         fetching = self._asked.get(self._visit.model.address)
         change = "restore" if fetching else self.waiting[0][0] if self.waiting else None
+        change = change or ("open" if self._parts else None)
         self._visit.model_task = _TASKS.get(change, "Changing the model") if change else ""
 
     def _try(self, work: Work, change: str, text: str) -> bool:
@@ -133,6 +148,8 @@ class Editor:
             self._tell("download", attachment(_file_name(old.document), made))
         elif made:
             self._show(made)
+            if old.document.model and not old.document.toml:
+                work.forget_all()  # Each result holds on to its model.
         self._report(Done(change, text, old.document, problem))
         return True
 
@@ -164,8 +181,8 @@ class Editor:
     def _remember(self, document: Document) -> None:
         self._asked.pop(document.address, None)
         self._tell("model_kept", [document.address, document.packed])
-        # The older ones together may be as large as one file.
-        while sum(len(x.toml) or MAX_BYTES for x in self._recent.values()) > MAX_BYTES:
+        # Of the models that are too large to have a text, this leaves one to undo to.
+        while sum(len(x.toml) or _RECENT_TEXT for x in self._recent.values()) > _RECENT_TEXT:
             del self._recent[next(iter(self._recent))]
         self._recent[document.address] = document
 

@@ -3,14 +3,13 @@
 import math
 from functools import cache
 
-from limitlab.formats.files import MAX_BYTES
 from limitlab_dashboard.assets import render
 from limitlab_dashboard.components.layout import Layout, Text
 from limitlab_dashboard.components.widgets import widget
 from limitlab_dashboard.results.analysis import Analysis, answer
 from limitlab_dashboard.results.general import RANK_ALL, ranking
 from limitlab_dashboard.results.limits import best_fit, outcomes, unit_events
-from limitlab_dashboard.state.document import EXAMPLES, MAX_TITLE
+from limitlab_dashboard.state.document import EXAMPLES, MAX_DEFLATED, MAX_FILE, MAX_TITLE
 from limitlab_dashboard.text import number
 from limitlab_dashboard.views import summary
 from limitlab_dashboard.views.editor import Editor
@@ -47,7 +46,8 @@ class Source(Layout):
             undo=bool(editor.earlier or editor.waiting),
             redo=bool(editor.later),
             problem=editor.problem,
-            most=MAX_BYTES,
+            most=MAX_FILE,
+            most_deflated=MAX_DEFLATED,
             longest=MAX_TITLE,
         )
 

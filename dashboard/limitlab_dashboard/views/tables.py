@@ -21,13 +21,14 @@ from limitlab_dashboard.components.component import is_served, loader
 from limitlab_dashboard.components.layout import Layout
 from limitlab_dashboard.components.widgets import widget
 from limitlab_dashboard.results.analysis import Analysis, answer
-from limitlab_dashboard.results.general import process_yields
+from limitlab_dashboard.results.general import found_rows, process_yields
 from limitlab_dashboard.text import number
 from limitlab_dashboard.views.editor import Done, Editor
 from limitlab_dashboard.views.visit import Visit
 
 _PAGE = 200  # rows that the browser holds at a time
 _LONGEST_CELL = 200
+_SUGGESTIONS = 1000  # names of each kind
 _HINTS = {
     "counts": "A new channel starts with the last one's yields.",
     "yields": "The yield is the rate times each nuisance's factor, where its constraint peaks.",
@@ -155,8 +156,8 @@ class Tables(Layout):
         """Bring a new row into sight."""
         if len(after) > len(before):
             self._visit.table_filter = ""
-        row = next((i for i in range(len(before)) if before[i] != after[i]), len(before))
         if len(after) > len(before) or verb == "sideband":
+            row = after.first_change(before)
             self.page, self._added = row // _PAGE, (self._added[0] + 1, row)
 
     def arrange(self, analysis: Analysis) -> None:
@@ -164,13 +165,15 @@ class Tables(Layout):
             return self.fill("notices.html", messages=[])
         name, wanted = analysis["table"], analysis["table_filter"].strip()
         tables = analysis.now(_tables, model)
-        found = analysis.now(tables[name].find, wanted)
+        found = found_rows(analysis, tables[name], wanted)
+        searching, found = found is None, found or ()
         last = max(len(found) - 1, 0) // _PAGE
         self.page = min(max(self.page, 0), last)
         rows = found[self.page * _PAGE : (self.page + 1) * _PAGE]
         self._show(name, self._lines(analysis, tables[name], rows))
         sizes = {other: len(table) for other, table in tables.items()}
         self._tabs.param.update(options={f"{x.title()} {n:,}": x for x, n in sizes.items()})
+        hint = "No row holds that." if wanted and not found else _HINTS[name]
         return self.fill(
             "model-table.html",
             name=name,
@@ -181,7 +184,7 @@ class Tables(Layout):
             tables=TABLES,
             suggested=_SUGGESTED,
             names=_names(model),
-            hint="No row holds that." if wanted and not found else _HINTS[name],
+            hint="Searching…" if searching else hint,
             problems=self._problems(name),
             problem=self._problem[1],
             added=self._added,
@@ -230,7 +233,7 @@ def _tables(model: ll.Model) -> dict[str, Table]:
 def _names(model: ll.Model) -> dict[str, list[str]]:
     """What the cells of a new row suggest."""
     return {
-        "channel": [channel.name for channel in model.channels],
-        "process": list(model.layout.homes)[:1000],
-        "nuisance": [nuisance.name for nuisance in model.nuisances],
+        "channel": [channel.name for channel in model.channels[:_SUGGESTIONS]],
+        "process": list(model.layout.homes)[:_SUGGESTIONS],
+        "nuisance": [nuisance.name for nuisance in model.nuisances[:_SUGGESTIONS]],
     }

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import limitlab as ll
+from limitlab.formats import files
 
 DATA = Path(__file__).parents[2] / "data"
 MODEL = ll.counting(n=5, b=3.2, sigma_b=0.3)
@@ -30,7 +31,10 @@ def test_content_decides_the_format_however_it_was_saved(name, tmp_path):
         (b'[{"channels": []}]', "a pyhf workspace must be a table"),
         (b"imax 1\n", "no 'rate' line"),
         (b"imax 1\n" + b"prose\n" * 100_000, "limit of 100,000 lines"),
-        (b"#" * 50_000_001, "limit of 50 MB"),
+        (b"imax 1\nbin" + b" ab" * 4_000_000, "line 2: it has more than the limit"),
+        (b'{"channels": [' + b"[]," * 5_000_000, "limit of 5,000,000 lists, tables and keys"),
+        (b"version = 3\nx = [" + b"0," * 12_000_001, "limit of 12,000,000 values"),
+        (b"version = 3\n[channels.a]\nn = [" + b"1, " * 5001 + b"]\n?", "5,001 bins"),
     ],
     ids=lambda value: repr(value[:20]),
 )
@@ -39,6 +43,13 @@ def test_errors_name_the_file(data, cause, tmp_path):
     with pytest.raises(ll.InputError, match=cause) as error:
         ll.load(tmp_path / "bad")
     assert str(error.value).startswith(str(tmp_path / "bad"))
+
+
+def test_a_file_past_the_size_limit_is_refused(tmp_path):
+    with (tmp_path / "large").open("wb") as stream:
+        stream.truncate(200_000_001)
+    with pytest.raises(ll.InputError, match="large: the file is larger than the limit of 200 MB"):
+        ll.load(tmp_path / "large")
 
 
 def test_wrong_arguments(tmp_path):
@@ -72,8 +83,9 @@ def test_failed_save_loses_nothing(tmp_path, monkeypatch):
         ll.save(MODEL, tmp_path)
     with pytest.raises(ll.InputError, match="not valid Unicode"):
         ll.save(ll.Model([ll.channel("\ud800", 1, {"s": 1})]), file)
+    monkeypatch.setattr(files, "MAX_BYTES", 1000)
     with pytest.raises(ll.InputError, match="can be read back"):
-        ll.save(ll.Model([ll.channel("x" * 50_000_000, 1, {"s": 1})]), file)
+        ll.save(ll.Model([ll.channel("x" * 1000, 1, {"s": 1})]), file)
     monkeypatch.setattr(os, "fsync", full_disk)
     with pytest.raises(ll.InputError, match="No space left"):
         ll.save(MODEL, file)

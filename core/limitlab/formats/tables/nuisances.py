@@ -1,10 +1,11 @@
 """The tables of nuisances, of their effects and of their correlations."""
 
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import accumulate
+from typing import Self
 
 import numpy as np
 
@@ -112,6 +113,14 @@ class Effects(Table):
         nuisance, effect = self._at(row)
         word, (size,) = WORDS[type(effect.response)], write_sizes(effect.response)
         return nuisance.name, effect.channel or "", effect.process, word, size
+
+    def _suspects(self, before: Self) -> Iterable[int]:
+        pairs = enumerate(zip(before._effects, self._effects, strict=False))
+        same = next(
+            (number for number, ((j, old), (k, new)) in pairs if (j.name, old) != (k.name, new)),
+            len(before._effects),
+        )
+        return range(before._starts[same], len(before))
 
     def _find(self, wanted: str) -> Sequence[int]:
         # There can be far too many rows to write out. Each bin's name is searched once, and sizes

@@ -3,8 +3,8 @@
 import re
 from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right
-from collections.abc import Mapping, Sequence
-from typing import ClassVar, NamedTuple, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from typing import ClassVar, NamedTuple, Self, TypeVar
 
 from limitlab.errors import InputError
 from limitlab.formats.tables.clipboard import on_line, read_clipboard
@@ -107,6 +107,14 @@ class Table(ABC):
     def find(self, text: str) -> Sequence[int]:
         """The rows in which any cell holds `text`, in any letter case."""
         return self._find(text.casefold()) if text else range(len(self))
+
+    def first_change(self, before: Self) -> int:
+        """The first row that differs from that of a table that is no longer, or else its end."""
+        return next((i for i in self._suspects(before) if before[i] != self[i]), len(before))
+
+    def _suspects(self, before: Self) -> Iterable[int]:
+        """The rows of `before` that may differ from these, in order."""
+        return range(len(before))
 
     def _find(self, wanted: str) -> Sequence[int]:
         return [i for i in range(len(self)) if wanted in "\n".join(self[i]).casefold()]
