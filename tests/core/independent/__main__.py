@@ -23,7 +23,7 @@ def main():
     add("cases", nargs="*", type=_cases, help="seeds, ranges such as 0:2000, or workspace files")
     add("--bayesian", action="store_true", help="Bayesian limits in place of asymptotic ones")
     add("--reorder", action="store_true", help="give Limit Lab each workspace shuffled")
-    add("--effort", type=int, default=2, help="multiplies the references' starts or particles")
+    add("--effort", type=int, default=1, help="multiplies the references' starts or particles")
     add("--only", choices=["references", "comparison"], help="do just one of the two steps")
     add("--verbose", action="store_true", help="also list the models that agree")
     given = parser.parse_intermixed_args()

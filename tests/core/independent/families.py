@@ -25,6 +25,7 @@ class Family:
     large: tuple[int, int] = (0, 1)  # how many systematics are large and same-sided
     pull: float = 1.0  # the spread of the true nuisances, in units of their constraints
     miss: float = 0.0  # the spread of the data beyond the model, in standard deviations
+    rare: bool = False  # whether a background rests on so few simulated events that it jumps
 
 
 SPARSE = Family("sparse", (0.05, 8), control=0.3)
@@ -33,6 +34,7 @@ SHAPES = Family("shapes", (30, 1e4), bins=(3, 6), systematics=(3, 12), large=(0,
 SAME_SIDED = Family("same-sided", (10, 1e4), systematics=(1, 6), large=(1, 3), pull=1.3)
 PRECISE = Family("precise", (1e4, 1e6), systematics=(1, 8), large=(0, 2))
 MISFIT = Family("misfit", (10, 1e5), bins=(2, 3), systematics=(2, 6), large=(0, 2), pull=2, miss=6)
+RARE = Family("rare", (1, 60), regions=(1, 3), systematics=(4, 15), control=0.7, rare=True)
 PUBLISHED = Family(
     "published",
     (2, 100),
@@ -43,7 +45,8 @@ PUBLISHED = Family(
     large=(0, 4),
 )
 # Seeds go round this list. The large models are few, because their references are slow.
-CYCLE = [SPARSE, REGIONS, SHAPES, SAME_SIDED, PRECISE, MISFIT] * 4 + [PUBLISHED]
+CYCLE = [SPARSE, REGIONS, SHAPES, SAME_SIDED, PRECISE, MISFIT] * 3
+CYCLE += [RARE, RARE, SHAPES, SAME_SIDED, PRECISE, MISFIT, PUBLISHED]
 
 
 def family(seed):
@@ -148,6 +151,21 @@ def _add_systematic(rng, channels, name, large):
             sample["modifiers"].append(_modifier(name, kind, data))
 
 
+def _add_rare_background(rng, channel, systematics):
+    """A few hundredths of an event, which some systematics multiply or shift beyond all reason."""
+    yields = _log_uniform(rng, 0.01, 0.2, len(channel["samples"][0]["data"]))
+    modifiers = []
+    for i in rng.choice(systematics, 3, replace=False):
+        if rng.random() < 0.5:
+            up, down = _rounded([_log_uniform(rng, 2, 40), rng.choice([0.01, 0.5, 1])])
+            modifiers.append(_modifier(f"systematic{i}", "normsys", {"hi": up, "lo": down}))
+        else:
+            up, down = yields * rng.choice([0, 1, 2, 3], (2, len(yields)))
+            data = {"hi_data": _rounded(up), "lo_data": _rounded(down)}
+            modifiers.append(_modifier(f"systematic{i}", "histosys", data))
+    channel["samples"].append(_sample("rare", yields, *modifiers))
+
+
 def _draw_counts(rng, kind, likelihood):
     """Counts at pulled nuisances. Two models in five have a signal."""
     own = likelihood.precision + likelihood.tau
@@ -167,7 +185,8 @@ def workspace(seed):
     for channel in channels:
         _add_statistics(rng, channel)
     large = _between(rng, kind.large)
-    for i in range(max(large, round(_log_uniform(rng, *kind.systematics)))):
+    systematics = max(large, round(_log_uniform(rng, *kind.systematics)))
+    for i in range(systematics):
         _add_systematic(rng, channels, f"systematic{i}", large=i < large)
 
     settings = [{"name": f"k_{name}", "bounds": [[0, 5]]} for name in free if rng.random() < 0.4]
@@ -184,6 +203,9 @@ def workspace(seed):
     counts = iter(_draw_counts(rng, kind, Likelihood(made)))
     for observation in observations:
         observation["data"] = [next(counts) for _ in observation["data"]]
+    for channel in channels:
+        if kind.rare and channel["name"].startswith("SR"):
+            _add_rare_background(rng, channel, systematics)
     return made
 
 

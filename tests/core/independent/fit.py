@@ -11,11 +11,17 @@ from scipy import linalg, optimize, special
 ALPHA = 0.05
 SAME = 1e-5  # deviances this close belong to one minimum
 FOLLOWED = 3  # how many local minima are followed as μ changes
+SCAN = np.linspace(-5, 5, 51)  # the values at which a parameter is tried for further minima
+BEYOND = (1.5, 3)  # multiples of a limit at which a second allowed region is looked for
 
 
 class Fit(NamedTuple):
     deviance: float
     x: np.ndarray
+
+
+def _deviance(fit):
+    return fit.deviance
 
 
 def _whitening(information, bounded):
@@ -92,23 +98,64 @@ def descend(likelihood, data, start, held=(), polish=False):
         return Fit(np.nan_to_num(likelihood.deviance(x, data), nan=np.inf, posinf=np.inf), x)
 
 
+def _changes(likelihood, x, which, values):
+    """The change in the means on setting one parameter at a time, as (parameter, value, bin)."""
+    points = np.tile(x, (len(which), len(values), 1))
+    points[np.arange(len(which)), :, which] = values
+    means = likelihood.means(points.reshape(-1, len(x)))[0]
+    return means.reshape(len(which), len(values), means.shape[1]) - likelihood.means(x)[0]
+
+
 def _most_bent(likelihood, data, x):
     """The normsys and histosys parameters, first those whose two sides differ most in effect."""
     which = np.union1d(likelihood.norms, likelihood.shifts)
     which = which[likelihood.low[which] < likelihood.high[which]]
-    points = np.tile(x, (3, len(which), 1))
-    points[:, np.arange(len(which)), which] = np.array([-1, 0, 1])[:, None]
-    down, middle, up = (likelihood.means(side)[0] for side in points)
+    bend = np.array([1, -2, 1]) @ _changes(likelihood, x, which, [-2, 0, 2])
     means = np.maximum(likelihood.means(x)[0][0], 0.1)
     weight = np.abs(1 - data.counts / means) + 0.5 / np.sqrt(means)
-    return which[np.argsort(-np.abs(up + down - 2 * middle) @ weight)]
+    return which[np.argsort(-np.abs(bend) @ weight)]
+
+
+def _steepest(likelihood, x):
+    """The parameters of factors that more than double a sample, first those that add most.
+
+    Far out they magnify what other parameters do to it, which no scan of one parameter shows.
+    """
+    steep = likelihood.norms[likelihood.log_ratios.max(axis=(0, 2), initial=0) > np.log(2)]
+    steep = steep[likelihood.low[steep] < likelihood.high[steep]]
+    means = np.maximum(likelihood.means(x)[0][0], 0.1)
+    size = np.abs(_changes(likelihood, x, steep, [-3, 3])) / np.sqrt(means)
+    return steep[np.argsort(-size.max(axis=(1, 2)))]
+
+
+def _dips(likelihood, data, x, which, held):
+    """Pairs of a parameter and a value at which a rough scan of it has a further minimum.
+
+    The other parameters follow the scan as they would if the means were linear in them.
+    """
+    means, jacobian = likelihood.jacobian(x)
+    free = np.setdiff1d(np.flatnonzero(likelihood.low < likelihood.high), held)
+    covariance = np.zeros((len(x), len(x)))
+    block = np.ix_(free, free)
+    covariance[block] = np.linalg.inv(likelihood.information(x, data)[block])
+    change = _changes(likelihood, x, which, SCAN)
+    scaled = change / np.maximum(np.maximum(means, data.counts), 0.1)
+    force = scaled @ jacobian
+    shift = force @ covariance
+    own = shift[np.arange(len(which)), :, which] ** 2 / covariance[which, which, None]
+    rise = (scaled * change).sum(axis=2) - (force * shift).sum(axis=2) + own
+    rise += 2 * change @ (1 - data.counts / np.maximum(means, 1e-6))
+    rise += (SCAN - data.centres[which, None]) ** 2
+    dips = (rise[:, 1:-1] < rise[:, :-2]) & (rise[:, 1:-1] < rise[:, 2:])
+    dips &= np.abs(SCAN[1:-1] - x[which, None]) > 0.3
+    return [(which[row], SCAN[1 + column]) for row, column in np.argwhere(dips)]
 
 
 class Profile:
     """The lowest deviance of one set of data, at a given μ or (for `None`) at any μ ≥ 0."""
 
-    def __init__(self, likelihood, data, starts, rng, effort):
-        self.likelihood, self.data, self.rng, self.effort = likelihood, data, rng, effort
+    def __init__(self, likelihood, data, starts, rng):
+        self.likelihood, self.data, self.rng = likelihood, data, rng
         self.minima = list(starts)
 
     def _from(self, start, mu, polish=False):
@@ -117,12 +164,12 @@ class Profile:
         return descend(self.likelihood, self.data, np.r_[mu, start[1:]], [0], polish)
 
     def _keep(self, fits, mu):
-        fits = sorted(fits, key=lambda fit: fit.deviance)
+        fits = sorted(fits, key=_deviance)
         distinct = fits[:1]
         for fit in fits[1:]:
             if fit.deviance > distinct[-1].deviance + 100 * SAME:
                 distinct.append(fit)
-        best = min(fits[0], self._from(fits[0].x, mu, polish=True), key=lambda fit: fit.deviance)
+        best = min(fits[0], self._from(fits[0].x, mu, polish=True), key=_deviance)
         self.minima = [best.x] + [fit.x for fit in distinct[1:FOLLOWED]]
         return best
 
@@ -130,34 +177,33 @@ class Profile:
         """The best of the minima known so far, each refitted."""
         return self._keep([self._from(x, mu) for x in [*self.minima, *starts]], mu)
 
-    def search(self, mu, starts=()):
-        """Also from random points, and from the other side of each strongly bent parameter."""
-        likelihood, rng = self.likelihood, self.rng
+    def search(self, mu, starts=(), effort=1):
+        """Also from random points, and from other values of each strongly bent parameter."""
+        likelihood, data, rng = self.likelihood, self.data, self.rng
         fits = [self._from(x, mu) for x in [*self.minima, *starts]]
-        best = min(fits, key=lambda fit: fit.deviance)
+        best = min(fits, key=_deviance)
         own = likelihood.precision + likelihood.tau
-        bent = _most_bent(likelihood, self.data, best.x)
-        for _ in range(3 * self.effort):
-            x = np.where(own > 0, self.data.centres, best.x)
-            x[0] = best.x[0] * rng.uniform(0, 2)
-            x[bent] += (
-                rng.normal(size=len(bent))
-                * rng.choice([0.7, 1.5, 2.5])
-                * min(1, 4 / len(own) ** 0.5)
-            )
+        bent = np.union1d(likelihood.norms, likelihood.shifts)
+        for _ in range(3 * effort):
+            x = np.where(own > 0, data.centres, best.x)
+            x[0] = best.x[0] * rng.uniform(0, 3)
+            spread = rng.choice([0.7, 1.5, 2.5]) * min(1, 4 / len(own) ** 0.5)
+            x[bent] += spread * rng.normal(size=len(bent))
             fits.append(self._from(x, mu))
-        last = np.inf
-        while (best := min(fits, key=lambda fit: fit.deviance)).deviance < last - 100 * SAME:
+        last, held = np.inf, [] if mu is None else [0]
+        while (best := min(fits, key=_deviance)).deviance < last - 100 * SAME:
             last = best.deviance
-            for i in _most_bent(likelihood, self.data, best.x)[
-                : (3 + len(bent) // 10) * self.effort
-            ]:
+            bent = _most_bent(likelihood, data, best.x)
+            flipped = bent[: (3 + len(bent) // 30) * effort]
+            moves = [(i, -np.copysign(max(abs(best.x[i]), 1), best.x[i])) for i in flipped]
+            moves += [
+                (i, value) for i in _steepest(likelihood, best.x)[: 4 * effort] for value in (-3, 3)
+            ]
+            for i, value in moves + _dips(likelihood, data, best.x, bent[: 10 * effort], held):
                 x = best.x.copy()
-                x[i] = -np.copysign(max(abs(x[i]), 1), x[i])
-                if self.effort > 1:  # let the others adapt first, or it may roll straight back
-                    held = [i] if mu is None else [0, i]
-                    fits.append(self._from(descend(likelihood, self.data, x, held).x, mu))
-                fits.append(self._from(x, mu))
+                x[i] = value
+                # The others adapt first, or this one might roll straight back.
+                fits.append(self._from(descend(likelihood, data, x, [*held, i]).x, mu))
         return self._keep(fits, mu)
 
 
@@ -186,49 +232,68 @@ def _crossing(excess, guess, step):
     return np.inf
 
 
+def _largest_allowed(excess, profiles, guess, starts, effort):
+    """The largest μ at which `excess` falls through 0, and each profile's fit there.
+
+    It is found by following the known minima, and found again for as long as a search at that μ
+    turns up a lower minimum, or one beyond it a μ that is allowed.
+    """
+    step, first = 0.3, profiles[0]
+    for _ in range(10):
+        guess, step = _crossing(excess, guess, step), 0.03
+        if np.isinf(guess):
+            return guess, []
+        fits = [profile.search(guess, starts, effort) for profile in profiles]
+        if abs(excess(guess)) > 1e-4:
+            continue
+        scout = Profile(first.likelihood, first.data, first.minima, first.rng)
+        further = [x for x in starts if x[0] > guess]
+        for multiple in BEYOND:
+            further.append(scout.search(multiple * guess).x)
+            further += [descend(first.likelihood, first.data, x).x for x in scout.minima]
+        for x in sorted((x for x in further if x[0] > 1.001 * guess), key=lambda x: -x[0]):
+            kept = [list(profile.minima) for profile in profiles]
+            first.minima.append(x)
+            if excess(x[0]) > 0:
+                guess = x[0]
+                break
+            for profile, minima in zip(profiles, kept, strict=True):
+                profile.minima = minima
+        else:
+            break
+    return guess, fits
+
+
 def asymptotic_limits(likelihood, effort=1, hints=()):
     """The observed and median limits at 95%, with the fits on which they rest.
 
-    Each limit is found by following the known minima, and found again for as long as a search
-    at that μ turns up a lower one. `effort` multiplies the starts, and `hints` are further ones.
+    `effort` multiplies the number of starts, and `hints` are further ones.
     """
     rng = np.random.default_rng(effort)
-    real = Profile(likelihood, likelihood.data, [likelihood.start], rng, effort)
-    null = real.search(0.0, hints)
-    best = real.search(None, hints)
-    null = min(null, real.follow(0.0), key=lambda fit: fit.deviance)
-    asimov = Profile(likelihood, likelihood.asimov(null.x), [null.x], rng, effort)
-
-    def solve(excess, profiles, guess):
-        step, fits = 0.3, []
-        for _ in range(8):
-            guess = _crossing(excess, guess, step)
-            if np.isinf(guess):
-                break
-            before = [profile.follow(guess).deviance for profile in profiles]
-            fits = [profile.search(guess, [null.x, best.x, *hints]) for profile in profiles]
-            if (
-                all(fit.deviance > old - 10 * SAME for fit, old in zip(fits, before, strict=True))
-                and abs(excess(guess)) < 1e-3
-            ):
-                break
-            step = 0.03
-        return guess, fits
+    real = Profile(likelihood, likelihood.data, [likelihood.start], rng)
+    null = real.search(0.0, hints, effort)
+    best = real.search(None, hints, effort)
+    starts = [*real.minima, *hints]
+    null = min(null, real.follow(0.0), key=_deviance)
+    starts.append(null.x)
+    asimov = Profile(likelihood, likelihood.asimov(null.x), [null.x], rng)
 
     def median_excess(mu):
         return special.ndtri(1 - ALPHA / 2) - np.sqrt(max(asimov.follow(mu).deviance, 0))
 
     def observed_excess(mu):
-        q = real.follow(mu).deviance - best.deviance if mu > best.x[0] else 0
-        return log_cls(q, asimov.follow(mu).deviance) - np.log(ALPHA)
+        q = real.follow(mu).deviance - best.deviance
+        return log_cls(q if mu > best.x[0] else 0, asimov.follow(mu).deviance) - np.log(ALPHA)
 
-    free = np.flatnonzero(likelihood.low < likelihood.high)
-    information = likelihood.information(null.x, asimov.data)[np.ix_(free, free)]
-    median, at_median = solve(median_excess, [asimov], 2 * np.linalg.inv(information)[0, 0] ** 0.5)
+    # Every limit lies above the one that the counts alone would give, which is about this.
+    least = likelihood.information(null.x, asimov.data)[0, 0] ** -0.5
+    median, at_median = _largest_allowed(median_excess, [asimov], least, starts, effort)
     real.minima.append(best.x)
-    observed, at_limit = solve(observed_excess, [real, asimov], best.x[0] + min(median, 1e6))
-    if at_limit and (lower := real.follow(None)).deviance < best.deviance - 10 * SAME:
-        return asymptotic_limits(likelihood, effort, [*hints, lower.x])
+    guess = best.x[0] + (median if np.isfinite(median) else least)
+    observed, at_limit = _largest_allowed(observed_excess, [real, asimov], guess, starts, effort)
+    for mu, fit in (None, best), (0.0, null):
+        if (lower := real.follow(mu)).deviance < fit.deviance - 10 * SAME:
+            return asymptotic_limits(likelihood, effort, [*hints, lower.x])
     fits = {"null": null, "best": best}
     fits |= zip(["asimov_at_median"], at_median, strict=False)
     fits |= zip(["at_limit", "asimov_at_limit"], at_limit, strict=False)
