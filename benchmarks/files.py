@@ -3,13 +3,16 @@
 import contextlib
 import json
 import os
+import pickle
 import random
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pyhf
 
 import limitlab as ll
@@ -19,6 +22,16 @@ DATA = Path(__file__).parents[1] / "tests/data"
 # Channels, processes in each, nuisances, and the share of yields that each nuisance moves.
 SIZES = [(3, 3, 5, 0.5), (22, 8, 58, 0.2), (200, 5, 500, 0.05), (500, 4, 1000, 0.05)]
 DENSE = 500, 2, 1000, 1.0
+BINS = 500, 1000, 2000, 4000
+# Run in a process of its own, whose peak memory, as Linux reports it, is then that of this one job.
+FILE_TO_LIMIT = """
+import pathlib, sys, time
+from limitlab import asymptotic_cls, load
+start = time.process_time()
+asymptotic_cls(load(sys.argv[1])).expected
+print(time.process_time() - start)
+print(pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+"""
 
 
 def _ratios(channels: int, processes: int, nuisances: int, share: float) -> list[list[float]]:
@@ -66,6 +79,63 @@ def workspace(channels: int, processes: int, nuisances: int, share: float) -> st
     return json.dumps(spec)
 
 
+def histograms(bins: int, shared: int = 200, backgrounds: int = 4) -> str:
+    """A workspace of a peak on falling spectra, with a statistical nuisance in each bin.
+
+    Every shared nuisance acts on all bins of all backgrounds: half as normsys, half as histosys.
+    """
+    rng, x = np.random.default_rng(0), np.linspace(0, 1, bins)
+    peak = 2 * np.exp(-(((x - 0.5) / 0.1) ** 2))
+    poi = {"name": "mu", "type": "normfactor", "data": None}
+    samples = [{"name": "signal", "data": peak.tolist(), "modifiers": [poi]}]
+    rates = [(30 + 20 * j) * np.exp(-x * (1 + j / 2)) for j in range(backgrounds)]
+    for j, rate in enumerate(rates):
+        modifiers = [{"name": "stat", "type": "staterror", "data": (0.05 * rate).tolist()}]
+        for k, size in enumerate(rng.uniform(0.002, 0.02, shared)):
+            shift = size * rate * np.cos(rng.uniform(0, 9) * x + rng.uniform(0, 2 * np.pi))
+            shape = {"hi_data": (rate + shift).tolist(), "lo_data": (rate - 0.9 * shift).tolist()}
+            kind, data = (
+                ("histosys", shape) if k % 2 else ("normsys", {"hi": 1 + size, "lo": 1 - size})
+            )
+            modifiers.append({"name": f"k{k}", "type": kind, "data": data})
+        samples.append({"name": f"p{j}", "data": rate.tolist(), "modifiers": modifiers})
+    spec = {
+        "version": "1.0.0",
+        "channels": [{"name": "mass", "samples": samples}],
+        "observations": [{"name": "mass", "data": rng.poisson(sum(rates)).tolist()}],
+        "measurements": [{"name": "limit", "config": {"poi": "mu", "parameters": []}}],
+    }
+    return json.dumps(spec)
+
+
+def _histograms() -> Iterator[tuple[str, ...]]:
+    for bins in BINS:
+        spec = histograms(bins)
+        model = ll.loads(spec)
+        toml = ll.dumps(model)
+        with tempfile.TemporaryDirectory() as folder:
+            (file := Path(folder, "workspace.json")).write_text(spec, encoding="utf-8")
+            command = [sys.executable, "-c", FILE_TO_LIMIT, file]
+            seconds, kilobytes = map(float, subprocess.check_output(command).split())
+        jobs = partial(ll.loads, spec), partial(ll.loads, toml), partial(ll.dumps, model)
+        reading, reading_toml, saving, copying = (
+            duration(median_time(job, at_least=1)) for job in (*jobs, partial(_send, model))
+        )
+        yield (
+            f"{bins:,}, {len(model.nuisances):,}, {model.effect_count:,}",
+            f"{reading} ({len(spec) / 1e6:.2g} MB)",
+            f"{reading_toml} ({len(toml) / 1e6:.2g} MB)",
+            saving,
+            copying,
+            f"{duration(seconds)}, {kilobytes * 1024 / 1e6:.0f} MB",
+        )
+
+
+def _send(model: ll.Model) -> None:
+    """What it takes to give a model to a worker that may have it already."""
+    assert pickle.loads(pickle.dumps(model)) in {model}
+
+
 def _loading() -> Iterator[tuple[str, ...]]:
     for size in SIZES:
         card, spec = datacard(*size), workspace(*size)
@@ -92,12 +162,13 @@ def _refuse(text: str) -> None:
 
 
 def _refusals() -> Iterator[tuple[str, ...]]:
-    toml = ll.dumps(ll.loads(datacard(*SIZES[-1])))
-    for what, size, extra in [
-        ("5,001 bins", (5001, 2, 100, 0.05), "[channels.extra]\nn = 1\n"),
-        ("6,001 nuisances", (100, 2, 6001, 0.05), "[nuisances.extra]\neffects = []\n"),
+    for what, bins, nuisances, extra in [
+        ("5,001 bins", 5000, 100, "[channels.extra]\nn = 1\n"),
+        ("6,001 nuisances", 100, 6000, "[nuisances.extra]\neffects = []\n"),
     ]:
-        texts = datacard(*size), toml + extra, workspace(*size)
+        toml = ll.dumps(ll.loads(datacard(bins, 2, nuisances, 0.1))) + extra
+        size = bins + (bins > nuisances), 2, nuisances + (nuisances > bins), 0.1
+        texts = datacard(*size), toml, workspace(*size)
         yield what, *(duration(median_time(partial(_refuse, text))) for text in texts)
 
 
@@ -126,6 +197,8 @@ def main() -> None:
     formats = "Datacard", "TOML", "Workspace"
     header = "Channels, nuisances, effects", *formats, "Share of pyhf's time"
     report("Reading a model", header, _loading())
+    jobs = "Workspace", "TOML", "Saving", "Pickle, hash, compare", "File to limit, peak memory"
+    report("Histograms", ("Bins, nuisances, effects", *jobs), _histograms())
     report("Refusing a file past the limits", ("Excess", *formats), _refusals())
     report("Commands, start to finish", ("Command", "Wall time"), _commands())
 
