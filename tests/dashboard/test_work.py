@@ -153,6 +153,24 @@ def test_work_dropped_with_its_view_starts_again_on_return(tmp_path):
     assert asyncio.run(use()).value == shown(Analysis({})) == ("a", "fine")
 
 
+def test_a_brief_call_does_not_wait_for_long_ones(tmp_path):
+    def shown(analysis):
+        for name in "abc":
+            analysis.when_ready(gated, tmp_path, name)
+        return analysis.briefly(root, 4, quick=False)
+
+    async def use():
+        work = Work(background=True)
+        assert draw(work, shown).value is None
+        assert await work.advance(PATIENCE)
+        assert draw(work, shown) == (2, "", False)
+        await until(lambda: len(list(tmp_path.glob("*.pid"))) >= 2, work)
+        assert not (tmp_path / "c.pid").exists()
+        work.cancel()
+
+    asyncio.run(use())
+
+
 def test_a_finished_result_is_there_at_once_on_return():
     def shown(analysis):
         return analysis.later(root, 4)

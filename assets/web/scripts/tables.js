@@ -2,6 +2,9 @@
 
 import {Component} from "./component.js"
 
+const NUMBERS = ["observed", "rate", "settings", "size", "coefficient"]
+const LONG_NUMBER = /(\b0\.0*[1-9]\d{3}|\b[1-9]\d*\.\d{3})\d{4,}/g
+
 export function render(context) {
   const tables = new Component(context)
   const {root, link} = tables
@@ -126,5 +129,7 @@ function content(cell, table) {
   }
   const text = cell.getValue() ?? ""
   if (!text && table == "effects" && field == "channel") return make("i", {textContent: "all"})
+  // The cell's edge would cut off an exponent, or one side of a size. Editing shows every digit.
+  if (NUMBERS.includes(field)) return make("span", {textContent: text.replace(LONG_NUMBER, "$1…"), title: text})
   return make("span", {textContent: ["constraint", "response"].includes(field) ? text.replace("_", " ") : text})
 }

@@ -81,6 +81,10 @@ class Analysis:
         """A slow call, made in a worker. This raises `Pending` until it is done."""
         return self.work.later(function, *args)
 
+    def briefly(self, function: Callable[..., T], *args: Hashable, quick: bool) -> T:
+        """As `compute`, for a call of seconds at most, which need not wait for longer ones."""
+        return self.now(function, *args) if quick else self.work.later(function, *args, brief=True)
+
     def when_ready(self, function: Callable[..., T], *args: Hashable) -> T | None:
         """As `later`, but None until it is done."""
         try:

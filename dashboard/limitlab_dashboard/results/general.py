@@ -14,6 +14,7 @@ from limitlab.sensitivity import at_exposure
 from limitlab_dashboard.results.analysis import Analysis, result
 from limitlab_dashboard.results.inference import Inference
 from limitlab_dashboard.results.limits import document, inference
+from limitlab_dashboard.results.work import Pending
 from limitlab_dashboard.state.document import Document
 
 # Each nuisance in the ranking costs one limit. Above the first number, only the second are ranked.
@@ -56,14 +57,17 @@ def _process_yields(whole: Document) -> Array:
 def process_yields(analysis: Analysis) -> Array:
     """The yield of each process in each channel, where the constraints peak."""
     whole = document(analysis)
-    return analysis.compute(_process_yields, whole, quick=not whole.large)
+    return analysis.briefly(_process_yields, whole, quick=not whole.large)
 
 
 def found_rows(analysis: Analysis, table: Table, wanted: str) -> Sequence[int] | None:
     """The rows that hold a text, or None while a worker searches a long table."""
     if not wanted or len(table) <= _SEARCHED_AT_ONCE:
         return analysis.now(table.find, wanted)
-    return analysis.when_ready(_search, analysis["model"], analysis["table"], wanted)
+    try:
+        return analysis.briefly(_search, analysis["model"], analysis["table"], wanted, quick=False)
+    except Pending:
+        return None
 
 
 def _search(document: Document, name: str, wanted: str) -> Sequence[int]:

@@ -96,7 +96,7 @@ def expected_curves(analysis: Analysis, mu: Array) -> Array:
 
 def description(analysis: Analysis) -> Description:
     """The yields, and what can part the limits."""
-    return infer(analysis, Inference.describe)
+    return analysis.briefly(Inference.describe, inference(analysis), quick=not analysis.general)
 
 
 def best_fit(analysis: Analysis) -> tuple[float, float]:
@@ -113,6 +113,7 @@ def limit(analysis: Analysis, method: str) -> Estimate:
 @result
 def outcomes(analysis: Analysis) -> dict[str, Estimate | ll.LimitLabError | None]:
     """Each method's limit, or why it has none, or None while it is awaited."""
+    answer(limit, analysis, "asymptotic_cls")  # the quickest for a large model, so asked for first
     return {method: answer(limit, analysis, method) for method in METHODS}
 
 

@@ -11,6 +11,7 @@ T = TypeVar("T")
 Call = tuple[Callable[..., Any], tuple[Hashable, ...]]
 
 _AT_ONCE = 2  # tasks of one visitor, so that nobody can fill the pool
+_BRIEF_AT_ONCE = 1  # besides those, so that a table need not wait minutes for a limit
 _REMEMBERED = 64  # slow results that are not in use: enough to return to any view at once
 
 
@@ -50,8 +51,8 @@ class Work:
         self._quick: dict[Hashable, Outcome] = {}
         self._quick_before: dict[Hashable, Outcome] = {}
         self._slow: dict[Call, Outcome] = {}
-        self._asked: dict[Call, None] = {}
-        self._wanted: list[Call] = []
+        self._asked: dict[Call, bool] = {}  # whether each is brief
+        self._wanted: dict[Call, bool] = {}
         self._running: dict[Call, asyncio.Future[Any]] = {}
 
     def now(self, function: Callable[..., T], *args: Hashable) -> T:
@@ -64,12 +65,15 @@ class Work:
             outcome = self._quick[key] = self._quick_before.get(key) or Outcome.of(make)
         return cast(T, outcome.result())
 
-    def later(self, function: Callable[..., T], *args: Hashable) -> T:
-        """``function(*args)`` from a worker process, or `Pending` until it has answered."""
+    def later(self, function: Callable[..., T], *args: Hashable, brief: bool = False) -> T:
+        """``function(*args)`` from a worker process, or `Pending` until it has answered.
+
+        A `brief` call takes seconds at most, and does not wait for those that may take longer.
+        """
         if not self.background:
             return self.now(function, *args)
         call = function, args
-        self._asked[call] = None
+        self._asked[call] = brief
         if call not in self._slow:
             self.waits += 1
             raise Pending
@@ -93,12 +97,18 @@ class Work:
     def end_round(self) -> None:
         """Drop whatever this round did not ask for. What it asked for first goes first."""
         self._quick_before, self._quick = self._quick, {}
-        self._wanted = [call for call in self._asked if call not in self._slow]
+        self._wanted = {call: x for call, x in self._asked.items() if call not in self._slow}
         for call in list(self._slow)[: -len(self._asked) - _REMEMBERED]:
             del self._slow[call]
         self._asked = {}
-        for call in self._running.keys() - set(self._wanted[:_AT_ONCE]):
+        for call in self._running.keys() - set(self._due()):
             self._running.pop(call).cancel()
+
+    def _due(self) -> list[Call]:
+        """The calls that should be running."""
+        long = [call for call, brief in self._wanted.items() if not brief]
+        brief = [call for call, brief in self._wanted.items() if brief]
+        return brief[:_BRIEF_AT_ONCE] + long[:_AT_ONCE]
 
     def cancel(self) -> None:
         """End all the slow work, until another round asks for it."""
@@ -107,7 +117,7 @@ class Work:
 
     async def advance(self, timeout: float) -> bool:
         """Start what the last round lacked. Return whether any of it arrived within `timeout`."""
-        for call in self._wanted[:_AT_ONCE]:
+        for call in self._due():
             if call not in self._running:
                 self._running[call] = asyncio.create_task(pool.call(call[0], *call[1]))
         if self._running:
@@ -118,5 +128,5 @@ class Work:
             future = self._running.pop(call)
             error = future.exception()
             self._slow[call] = Outcome(error=error) if error else Outcome(future.result())
-            self._wanted.remove(call)
+            del self._wanted[call]
         return bool(arrived)

@@ -139,7 +139,7 @@ class Editor:
         call: Any = (saved, old) if change == "save" else (changed, old, change, text)
         quick = change not in _SLOW and (change in OPENINGS or not old.document.large)
         made, problem, finished = Analysis({}, work).attempt(
-            lambda x: x.compute(*call, quick=quick)
+            lambda x: (x.compute if change in _SLOW else x.briefly)(*call, quick=quick)
         )
         if not finished:
             return False

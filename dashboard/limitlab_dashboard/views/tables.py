@@ -74,7 +74,8 @@ def _tabulator(name: str) -> Any:
     names = _fields(name)
     numbers = ["yield", *(column.name for column in columns if column.number)]
     # On a phone the table scrolls sideways, so that names and numbers stay whole.
-    least = [{"field": x, "minWidth": 76 if x in numbers else 100} for x in names[1:-1]]
+    widths = dict.fromkeys(numbers, 76) | {"size": 190}
+    least = [{"field": x, "minWidth": widths.get(x, 100)} for x in names[1:-1]]
     return pn.widgets.Tabulator(
         pd.DataFrame(columns=[*names, "state"], dtype=object),
         titles={"no": "on" if name == "nuisances" else "no.", "remove": "remove"},
