@@ -96,6 +96,16 @@ def test_the_plots_cross_alpha_at_the_limits_and_the_projection_is_that_of_a_cou
         assert (curves[label].x[-1], curves[label].y[-1]) == pytest.approx((100, limit))
 
 
+@pytest.mark.parametrize("bins", [2, 8])
+def test_a_histogram_is_drawn_bin_by_bin(bins, caplog):
+    counts = np.arange(5.0, 5 + bins)
+    model = ll.Model([ll.channel("SR", counts, {"s": np.ones(bins)}, {"b": counts})])
+    page = opened("", {"model": Document.of(model, "")})
+    assert layers("model_yields", page.analysis)["observed"].y.tolist() == counts.tolist()
+    assert f"1 channel of {bins} bins" in re.sub("<.*?>", "", page.whole_html)
+    assert not caplog.records
+
+
 def test_a_count_reads_the_same_in_explore_and_in_model():
     page = Page("n=15&b=12&sigma_b=0.3&background=estimate")
     said, shown = page.parts["explanation"], page.readouts

@@ -36,20 +36,21 @@ def _brief(names: list[str], room: int) -> list[str]:
 @plot(
     "Yields and data",
     r"$n_c$ against $b_c + s_c$",
-    help="The events seen in each channel, with bars of $±\\sqrt{n}$, over the background and the "
+    help="The events seen in each bin, with bars of $±\\sqrt{n}$, over the background and the "
     "signal at $μ = 1$. Yields are those before any fit, with each nuisance at the peak of its "
-    "constraint. Channels are numbered as in the table of counts.",
+    "constraint. Bins are numbered as in the table of counts.",
     subject="model",
 )
 def model_yields(analysis: Analysis) -> Figure:
     signal, background, n, *_ = description(analysis)
-    bins, place = analysis["model"].model.bins, np.arange(1.0, len(n) + 1)
+    model, place = analysis["model"].model, np.arange(1.0, len(n) + 1)
     total, spread = signal + background, np.sqrt(n)
     tops = np.maximum(total, n + spread)
     # A projector's type is too wide for names side by side, so they take two rows above the data.
     named = len(n) <= _MOST_NAMED
     rows = named and len(n) > 2 and analysis["presenter"]
-    x = Axis("channel", 0.5 - 0.25 * rows, len(n) + 0.5 + 0.25 * rows, whole=True)
+    title = "channel" if len(n) == len(model.channels) else "bin"
+    x = Axis(title, 0.5 - 0.25 * rows, len(n) + 0.5 + 0.25 * rows, whole=True)
     y = from_zero("events", (1.35 if rows else 1.08) * tops)
     if tops.max() > 30 * (least := max(total.min(), 0.01)):
         ends = np.floor(np.log10(least / 2)), np.ceil(np.log10(2 * tops.max()))
@@ -61,14 +62,14 @@ def model_yields(analysis: Analysis) -> Figure:
     if rows:
         share = np.where(place % 2, 0.88, 0.76)
         lifted = y.low * (y.high / y.low) ** share if y.log else y.high * share
-    names = _brief(list(bins[:_MOST_NAMED]), max(44 // len(n), 2))
+    names = _brief(list(model.bins), 44 // len(n)) if named else [""] * len(n)
     layers = [
         Band(edges, below, colour="background", alpha=0.3),
         Band(edges, above, base=below, colour="signal", alpha=0.55),
         Line(edges, above, colour="signal", size=1.5, label="$s + b$"),
         Line(edges, below, colour="background", size=1.5, label="$b$ alone"),
         Line(place.repeat(3), bars.ravel(), size=1.5).when(len(n) <= 60),
-        Points(place, n, size=9 if len(n) <= 30 else 5, label="observed"),
+        Points(place, n, size=9 if len(n) <= 30 else 5 if len(n) <= 200 else 2, label="observed"),
         Labels(place, lifted, texts=names, style="center", size=10).when(named),
     ]
     return Figure(x, y, layers)
