@@ -86,13 +86,11 @@ def _leverage(model: Model, mu: float) -> Array:
     if not model.nuisances:
         return np.zeros(0)
     likelihood = likelihood_of(model)
-    columns, (signal, background) = likelihood.columns, nominal_yields(model)
-    strength = np.where(columns.is_signal, mu, 1.0)
-    slopes = columns.expand(likelihood.mode[None], likelihood.data.rates, strength).first[0]
+    signal, background = nominal_yields(model)
     weights = signal / np.maximum(mu * signal + background, 1e-30)
-    pulls = np.bincount(
-        columns.parameter, slopes * weights[columns.slot_channel], len(model.nuisances)
-    )
+    columns = likelihood.columns
+    gradient = columns.with_gradient(likelihood.mode[None], likelihood.data.rates)[1]
+    pulls = gradient(weights[model.arrays.bin] * columns.strength(np.array([mu])))[0]
     return np.asarray(np.abs(pulls) * likelihood.scale)
 
 

@@ -119,9 +119,7 @@ def limit_ratio(
 def asymptotic_limit(n: ArrayLike, *, cl: float = 0.95, **setup: Unpack[Setup]) -> Masked:
     """Asymptotic CLs limits."""
     alpha = 1 - check_level(cl)
-    return _masked(
-        over_batches(lambda batch: asymptotics.observed_limits(batch.ratio(), alpha), n, setup)
-    )
+    return _masked(over_batches(lambda batch: asymptotics.limits(batch.ratio(), alpha), n, setup))
 
 
 def expected_count(sigmas: ArrayLike = 0, **setup: Unpack[Setup]) -> Array:

@@ -70,14 +70,14 @@ def _check_free(model: Model, space: Space, by_yield: bool) -> None:
     """
     from scipy.optimize import linprog  # slow to import
 
-    columns, free = space.likelihood.columns, space.priors.free.tolist()
+    columns, free = model.arrays, space.priors.free.tolist()
     powers = np.zeros((len(columns.rates), len(free) + 1))
     powers[:, -1] = columns.is_signal
     for k, j, response in model.links:
         if k in free:
             powers[j, free.index(k)] += response.exponent if isinstance(response, Power) else 1.0
     live = columns.rates > 0
-    powers, channel = powers[live], columns.channel[live]
+    powers, channel = powers[live], columns.bin[live]
     # A channel with a yield that stays put loses no likelihood as the others vanish.
     anchored = np.bincount(channel, ~powers.any(axis=1), len(space.counts)) > 0
     weights = (space.counts * ~anchored)[channel] / np.bincount(channel)[channel]

@@ -65,16 +65,18 @@ class Space:
 
     def slopes(self, scores: Array, mu: Array, background: float = 1.0) -> tuple[Array, Array]:
         """Each channel's mean at each point and its μ, and the gradient of its logarithm."""
-        columns = self.likelihood.columns
+        likelihood = self.likelihood
         if not self.dimensions:
             means = mu[:, None] * self.signal + background * self.background
             return np.maximum(means, TINY), np.zeros((*means.shape, 0))
-        strength = np.where(columns.is_signal, mu[:, None], background)
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
             theta = self.priors.parameters(scores)[0]
-            expansion = columns.expand(theta, self.likelihood.data.rates, strength)
-            means = columns.to_channels(expansion.value)[:, :, None]
-            slopes = self.priors.chain(scores, columns.jacobian(expansion) / means)
+            signal, rest = likelihood.totals(theta, likelihood.data)
+            means = (mu[:, None] * signal + background * rest)[:, :, None]
+            jacobian = likelihood.jacobian(mu, theta)
+            if background != 1:
+                jacobian = jacobian + (background - 1) * likelihood.jacobian(0 * mu, theta)
+            slopes = self.priors.chain(scores, jacobian / means)
         slopes = np.where(np.isfinite(slopes) & (means > 0), slopes, 0.0)
         return np.fmax(np.fmin(means[:, :, 0], HUGE), TINY), slopes
 

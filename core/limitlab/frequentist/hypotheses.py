@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from limitlab.likelihood.fit import Fit
 from limitlab.likelihood.likelihood import likelihood_of
+from limitlab.likelihood.problem import Fit
 from limitlab.likelihood.ratio import Ratio
 from limitlab.model.model import Model
 from limitlab.numerics.arrays import Array

@@ -13,8 +13,8 @@ from limitlab.errors import NoAnswerError
 from limitlab.frequentist.counts import window
 from limitlab.frequentist.hypotheses import Hypothesis
 from limitlab.frequentist.interface import Statistic, one_sided
-from limitlab.likelihood.fit import Fit
 from limitlab.likelihood.likelihood import Data, Likelihood
+from limitlab.likelihood.problem import Fit
 from limitlab.likelihood.ratio import Ratio
 from limitlab.model.constraints import Normal
 from limitlab.numerics import poisson
@@ -96,8 +96,8 @@ def signed(ratio: Ratio, mu: float, fits: Fit | None = None) -> Array:
     if not mu:
         return ratio.q_zero
     points = np.full(len(ratio.rows), mu)
-    t = ratio.t_tilde(points, fits or ratio.at(points, ratio.rows), ratio.rows)
-    return np.copysign(t, ratio.physical[0] - mu)
+    t = ratio.t_tilde(fits or ratio.at(points, ratio.rows), ratio.rows)
+    return np.copysign(t, ratio.physical.mu - mu)
 
 
 class Sample:

@@ -13,7 +13,8 @@ from limitlab.frequentist.interface import Computed, Statistic, Tails, one_sided
 from limitlab.frequentist.sample import Sample
 from limitlab.frequentist.search import SAFE_DROP, outermost
 from limitlab.frequentist.sums import quantile
-from limitlab.likelihood.ratio import LEVELS_OFF, Ratio, crossing
+from limitlab.likelihood.path import LEVELS_OFF, crossing
+from limitlab.likelihood.ratio import Ratio
 from limitlab.model.model import Model
 from limitlab.numerics.arrays import Array, first_row
 from limitlab.numerics.estimate import Estimate
@@ -46,13 +47,12 @@ class Toys:
     def _around(self, signals: Sequence[float], sigmas: float | None = None) -> list[Hypothesis]:
         """Hypotheses to draw from: these signals, none, and one at the tail's edge."""
         if sigmas is None:
-            mu, edge = self.ratio.best
+            edge = self.ratio.best
         else:
             asimov = self.ratio.asimov
-            mu = sigmas * asimov.resolution
-            if np.isinf((edge := asimov.at(mu, asimov.rows)).deviance[0]):
-                mu, edge = 0 * mu, self.ratio.null
-        return [Hypothesis(float(mu[0]), edge.theta), *map(self.hypothesis, (0.0, *signals))]
+            edge = asimov.at(sigmas * asimov.resolution, asimov.rows)
+            edge = self.ratio.null if np.isinf(edge.deviance[0]) else edge
+        return [Hypothesis(float(edge.mu[0]), edge.theta), *map(self.hypothesis, (0.0, *signals))]
 
     @cached_property
     def _list(self) -> tuple[Sample | None, float]:
@@ -131,9 +131,9 @@ class Toys:
         if self._at_data("t_tilde", 0.0, 0.0)[0] > np.log(alpha):
             return Estimate(0.0, 0.0)
         # Points at even steps of √t̃, from a grid that resolves both μ̂ and 0.
-        mu = self.ratio.physical[0] * special.expit(np.linspace(16, -16, 129))
+        mu = self.ratio.physical.mu * special.expit(np.linspace(16, -16, 129))
         rows = first_row(mu)
-        root = np.maximum.accumulate(self.ratio.t_tilde(mu, self.ratio.at(mu, rows), rows) ** 0.5)
+        root = np.maximum.accumulate(self.ratio.t_tilde(self.ratio.at(mu, rows), rows) ** 0.5)
         path = np.interp(_SCAN * min(z, root[-1]), root, mu)
         return self._end(test, np.append(path[:-1], path[-1] * (z < root[-1])), alpha)
 
@@ -148,7 +148,7 @@ class Toys:
         if (reached := np.isfinite(found).sum()) < len(rows):
             closer = crossing(ratio, rows, z * (reached + _SCAN[1:]) / len(rows))
             found = np.concatenate([found[:reached], closer[np.isfinite(closer)], [np.inf]])
-        return np.concatenate([ratio.physical[0], found])
+        return np.concatenate([ratio.physical.mu, found])
 
     def _end(self, test: Test, path: Array, alpha: float, sigmas: float | None = None) -> Estimate:
         """The last accepted signal on a path that leads away from the best fit."""

@@ -7,9 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from limitlab.likelihood.ratio import Path, Ratio, crossing
-from limitlab.numerics.arrays import Array, Index
-from limitlab.numerics.roots import solve_increasing
+from limitlab.likelihood.path import Path, crossing, root_and_slope
+from limitlab.likelihood.problem import TINY
+from limitlab.likelihood.ratio import Ratio
+from limitlab.numerics.arrays import Array, Index, first_row
+
+# CLs is differentiated numerically, over this share of the distance from μ̂.
+NUDGE = 1e-6
 
 
 def standard_scores(q: Array, q_asimov: Array) -> tuple[Array, Array]:
@@ -32,25 +36,44 @@ def expected_cls(q_asimov: Array, sigmas: ArrayLike) -> Array:
     return np.asarray(special.ndtr(sigmas - np.sqrt(q_asimov)) / special.ndtr(sigmas))
 
 
-def observed_limits(ratio: Ratio, alpha: float) -> Array:
-    """The limit for each row of data; infinity where CLs never falls to α."""
-    path = Path(ratio.rows, ratio, ratio.asimov)
-    floor, target = ratio.physical[0], -special.ndtri(alpha)
+def limits(ratio: Ratio, alpha: float, sigmas: Array | None = None) -> Array:
+    """The limit for each row of data; infinity where CLs never falls to α.
 
-    def gap(mu: Array, rows: Index) -> tuple[Array, Array]:
-        (q, q_slope), (q_asimov, asimov_slope) = path(mu, rows)
-        nudge = 1e-6 * (mu - floor[rows]) * np.array([[0.0], [1.0]])
-        log = log_cls(np.abs(q + nudge * q_slope), np.abs(q_asimov + nudge * asimov_slope))
+    With `sigmas`, the first row's expected limits follow. Fitting them along costs little.
+    """
+    size, asimov = len(ratio.rows), ratio.asimov
+    z = np.zeros(0) if sigmas is None else _asimov_roots(sigmas, alpha)
+    rows = np.concatenate([ratio.rows, first_row(z)])
+    path = Path((asimov, rows), (ratio, ratio.rows))
+    floor, target = np.concatenate([ratio.physical.mu, 0 * z]), -special.ndtri(alpha)
+    levels = np.concatenate([np.zeros(size), z])
+
+    def gap(mu: Array, some: Index) -> tuple[Array, Array]:
+        # The first `seen` searches are for an observed limit, which also needs a fit to the data.
+        seen, end = some.searchsorted(size), len(some)
+        both = np.concatenate([some, some[:seen] + len(rows)])
+        q, q_slope = path(np.concatenate([mu, mu[:seen]]), both)
+        value, slope = root_and_slope(q[:end], q_slope[:end])
+        value -= levels[some]
+        nudge = (mu[:seen] - floor[some[:seen]]) * np.array([[0.0], [NUDGE]])
+        near = (np.abs(q[part] + nudge * q_slope[part]) for part in (slice(end, None), slice(seen)))
         # As a normal score, CLs is nearly linear in μ.
-        here, beyond = -special.ndtri_exp(np.minimum(log, -1e-300))
-        return here - target, (beyond - here) / np.maximum(nudge[1], 1e-300)
+        here, beyond = -special.ndtri_exp(np.minimum(log_cls(*near), -TINY))
+        value[:seen], slope[:seen] = here - target, (beyond - here) / (nudge[1] + TINY)
+        return value, slope
 
-    signal = ratio.physical[1].signal.sum(axis=1)
-    slope = np.where(floor > 0, 0.0, np.maximum(ratio.null.slope, 0)) + 1e-30 * signal
-    guess = 1 / (1 / ((target + 0.4) * ratio.resolution) + slope / (-4 * np.log(alpha)))
-    return solve_increasing(gap, floor + guess, floor, tolerance=2e-5, far=ratio.far, within=1e-3)
+    # The guess is the median's distance from μ̂, or after a deficit the μ with q̃ = −2 ln α.
+    slope = np.maximum(ratio.physical.slope, 0)
+    reach = 1 / (1 / (-special.ndtri(alpha / 2) * ratio.resolution) + slope / (-4 * np.log(alpha)))
+    guess = floor + np.concatenate([reach, z * ratio.resolution[0]])
+    return path.solve(gap, guess, floor, ratio.large[rows])
 
 
 def expected_limits(asimov: Ratio, rows: Index, sigmas: Array, alpha: float) -> Array:
     """The limit at each of `sigmas` for its row of background-only Asimov data, or infinity."""
-    return crossing(asimov, rows, sigmas - special.ndtri(alpha * special.ndtr(sigmas)))
+    return crossing(asimov, rows, _asimov_roots(sigmas, alpha))
+
+
+def _asimov_roots(sigmas: Array, alpha: float) -> Array:
+    """The √q̃ on Asimov data at which `expected_cls` is α."""
+    return np.asarray(sigmas - special.ndtri(alpha * special.ndtr(sigmas)))

@@ -1,182 +1,127 @@
-"""The fitter: the nuisance parameters that maximise the likelihood at each μ."""
+"""The fitter: the parameters that maximise the likelihood, for many data sets or μ at once."""
 
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
 from limitlab.errors import NoAnswerError
 from limitlab.likelihood import closed_form
 from limitlab.likelihood.likelihood import Data, Likelihood
-from limitlab.likelihood.newton import IMPOSSIBLE, Newton
-from limitlab.likelihood.newton_step import MAX_DENSE
-from limitlab.likelihood.starts import Starts
-from limitlab.model.responses import Power
-from limitlab.numerics import poisson
-from limitlab.numerics.arrays import Array, Index, Mask
+from limitlab.likelihood.newton import minimise
+from limitlab.likelihood.problem import Fit, Point, Problem, Strength, joined
+from limitlab.likelihood.starts import Corners, WideYields
+from limitlab.numerics.arrays import Array, Mask
 
-# Points are fitted in batches of about this many matrix entries, which bounds the memory.
-BATCH_ENTRIES = 1_000_000
-
-
-class Fit(NamedTuple):
-    """One row per μ. `slope` is d(deviance)/dμ.
-
-    `signal` (at μ = 1), `background` and y = n/mean have one column per channel.
-    """
-
-    theta: Array
-    deviance: Array
-    slope: Array
-    signal: Array
-    background: Array
-    y: Array
-
-    def rows(self, index: Index | Mask | slice) -> "Fit":
-        """Some of the fits."""
-        return Fit(*(array[index] for array in self))
+# Points are fitted in batches of about this many derivatives. That bounds the memory, and was
+# found by trial to be the quickest.
+BATCH_ENTRIES = 100_000
+# A lower minimum counts as another one if it is lower by this much more than rounding.
+DISTINCT = 1e-7
+# Each round of other starts that succeeds finds a lower minimum, so few are ever needed.
+MAX_ROUNDS = 30
 
 
 def fit(
-    likelihood: Likelihood, mu: Array, data: Data | None = None, start: Array | Fit | None = None
+    likelihood: Likelihood,
+    mu: Array,
+    data: Data | None = None,
+    start: Fit | None = None,
+    *,
+    nearest: bool = False,
 ) -> Fit:
-    """Profile the likelihood at each μ. `data` and `start` have one row, or one per μ.
+    """Profile the likelihood at each μ. `data` has one row or one per μ, and `start` one per μ.
 
-    The deviance is infinite where no parameters keep every expected count from going negative.
+    This is the lowest minimum, or with `nearest` just one that lies downhill from the start. The
+    deviance is infinite where no parameters keep every expected count from going negative.
     """
     data = data or likelihood.data
-    size = len(likelihood.mode)
-    mode = likelihood.peak(data) + np.zeros((len(mu), 1))
-    if not size or not len(mu):
-        return _evaluate(likelihood, mu, data, mode)
-    if _has_closed_form(likelihood):
-        return _control_region_fit(likelihood, mu, data)
-    if (hopeless := _negative_without_background(likelihood, mu, data)).any():
-        found = fit(likelihood, np.where(hopeless, 0.0, mu), data, start)
-        return found._replace(deviance=np.where(hopeless, np.inf, found.deviance))
-
-    # A control region that saw nothing starts off zero, where its yield would have no leverage.
-    if (empty := likelihood.is_poisson & (mode == 0)).any():
-        mode = np.where(empty, np.minimum(likelihood.spread(data), likelihood.high), mode)
-    theta, y = (start.theta, start.y) if isinstance(start, Fit) else (start, 1.0)
-    theta = mode if theta is None else theta + np.zeros_like(mode)
-    y = np.minimum(y, 1e6) + np.zeros((len(mu), len(likelihood.counts)))
-    batch = max(BATCH_ENTRIES // (size * (min(size, MAX_DENSE) + len(likelihood.counts))), 1)
-    parts = [
-        _search(likelihood, mu[part], data.rows(part), mode[part], theta[part], y[part])
-        for part in (slice(i, i + batch) for i in range(0, len(mu), batch))
-    ]
-    return parts[0] if len(parts) == 1 else Fit(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def hessian(likelihood: Likelihood, mu: Array, theta: Array, data: Data | None = None) -> Array:
-    """The second derivatives of −ln L, half the deviance, as (point, parameter, parameter)."""
-    data, columns = data or likelihood.data, likelihood.columns
-    expansion = columns.expand(theta, data.rates, np.where(columns.is_signal, mu[:, None], 1.0))
-    mean = np.maximum(columns.to_channels(expansion.value), 1e-100)
-    jacobian, y = columns.jacobian(expansion), data.counts / mean
-    prior = likelihood.constraint_derivatives(theta, data)[1]
-    if prior.ndim == 2:
-        prior = prior[:, :, None] * np.eye(theta.shape[1])
-    counting = (jacobian * (y / mean)[:, :, None]).transpose(0, 2, 1) @ jacobian
-    return np.asarray(prior + columns.curvature(expansion, 1 - y) + counting)
-
-
-@lru_cache(maxsize=4)
-def _tools(likelihood: Likelihood) -> tuple[Newton, Starts]:
-    return Newton(likelihood), Starts(likelihood)
-
-
-def _search(
-    likelihood: Likelihood, mu: Array, data: Data, mode: Array, theta: Array, y: Array
-) -> Fit:
-    """The lowest of the minima reached from the first start and from any other worth trying."""
-    newton, starts = _tools(likelihood)
-
-    def descend(mu: Array, data: Data, theta: Array, y: Array) -> Fit:
-        theta, y, converged = newton.minimise(mu, data, theta, y)
-        found = _evaluate(likelihood, mu, data, theta, y)
-        found.deviance[~converged] = np.nan
+    if (found := closed_form.fit(likelihood, mu, data)) is not None:
         return found
-
-    best, every = descend(mu, data, theta, y), np.arange(len(mu))
-    again = starts.others(mu, data, mode, best.theta, best.y, best.deviance)
-    doubtful = np.isnan(best.deviance)
-    if not again and not doubtful.any():
-        return best
-    for rows, _ in again:
-        doubtful[rows] = True
-    doubtful &= (theta != mode).any(axis=1)
-    rows, others = map(np.concatenate, zip(*again, (every[doubtful], mode[doubtful]), strict=True))
-    if len(rows):
-        found = descend(mu[rows], data.rows(rows), others, np.ones_like(y[rows]))
-        tried = Fit(*map(np.concatenate, zip(best, found, strict=True)))
-        owner = np.concatenate([every, rows])
-        order = np.lexsort((tried.deviance, owner))
-        best = tried.rows(order[np.searchsorted(owner[order], every)])
-    if (failed := np.isnan(best.deviance)).any():
-        raise NoAnswerError(
-            f"the fit found no minimum at mu = {mu[failed][0]:g}: check that the counts suit the "
-            "rates, and give a range to any free parameter that the data do not determine"
-        )
-    return best
-
-
-def _evaluate(
-    likelihood: Likelihood, mu: Array, data: Data, theta: Array, y: Array | None = None
-) -> Fit:
-    signal, background = likelihood.totals(theta, data)
-    mean = mu[:, None] * signal + background
-    terms = poisson.deviance(data.counts, mean)
-    if y is None:
-        y = data.counts / np.maximum(mean, 1e-150)
+    if mu.min() < 0 and (hopeless := (mu < 0) & lacks_background(likelihood, data)).any():
+        found = fit(likelihood, np.where(hopeless, 0.0, mu), data, start, nearest=nearest)
+        return found._replace(mu=mu, deviance=np.where(hopeless, np.inf, found.deviance))
+    problem = Problem(likelihood, data)
+    if start is None:
+        point = _first_point(problem, mu)
     else:
-        # A mean held at zero misses it by a rounding error, which its multiplier y corrects for.
-        at_zero = (data.counts == 0) & ((y < IMPOSSIBLE) | (mean > -1e-50))
-        terms = np.where(
-            at_zero,
-            2 * (1 - y) * mean,
-            np.where((y < IMPOSSIBLE) | (mu >= 0)[:, None], terms, np.inf),
+        along_tangent = start.tangent * (mu - start.mu)[:, None]
+        point = Point(mu, problem.move(start.theta, along_tangent)[0], start.y)
+    found = _in_batches(problem, point)
+    return found if nearest and np.isfinite(found.deviance).all() else lowest(problem, found)
+
+
+def best_fit(likelihood: Likelihood, data: Data, strength: Strength) -> Fit:
+    """The lowest minimum with μ fitted as well, for each row of data."""
+    problem = Problem(likelihood, data, strength)
+    return lowest(problem, _in_batches(problem, _first_point(problem, 0 * strength.unit)))
+
+
+@np.errstate(all="ignore")  # A yield of zero has no logarithm, and is no reason for a start.
+def lowest(problem: Problem, found: Fit) -> Fit:
+    """The fits, each replaced by any lower minimum that other starts lead to.
+
+    If there is none, this returns `found` itself.
+    """
+    if not len(problem.likelihood.mode):
+        return found
+    rows = np.arange(len(found.mu))
+    for _ in range(MAX_ROUNDS):
+        some, fits = problem.rows(rows), found.rows(rows)
+        others = [search.starts(some.data, fits) for search in _searches(problem.likelihood)]
+        owner, theta = map(np.concatenate, zip(*others, strict=True))
+        if not len(owner):
+            break
+        again = some.rows(owner)
+        tried = _in_batches(again, _first_point(again, fits.mu[owner])._replace(theta=theta))
+        order = np.lexsort((tried.deviance, owner))
+        owner, first = np.unique(owner[order], return_index=True)
+        tried, before = tried.rows(order[first]), fits.deviance[owner]
+        gains = (tried.deviance < before * (1 - 1e-12) - DISTINCT) | np.isnan(before) & ~np.isnan(
+            tried.deviance
         )
-    deviance = terms.sum(axis=1) + likelihood.penalty(theta, data)
-    return Fit(theta, deviance, 2 * ((1 - y) * signal).sum(axis=1), signal, background, y)
+        if not len(rows := rows[owner[gains]]):
+            break
+        found = found.with_rows(rows, tried.rows(gains))
+    if (failed := np.isnan(found.deviance)).any():
+        raise NoAnswerError(_no_minimum(problem, found.mu[failed][0]))
+    return found
 
 
-def _negative_without_background(likelihood: Likelihood, mu: Array, data: Data) -> Mask:
-    if mu.min() >= 0:
-        return mu < 0
-    columns = likelihood.columns
-    signal = columns.to_channels(data.rates * columns.is_signal)
-    background = columns.to_channels(data.rates * ~columns.is_signal)
-    return np.asarray((mu < 0) & ((signal > 0) & (background == 0)).any(axis=1))
+def lacks_background(likelihood: Likelihood, data: Data) -> Mask:
+    """Whether each row of data has a bin with signal and no background, which forbids μ < 0."""
+    signal, background = np.hsplit(likelihood.columns.to_sides(data.rates), 2)
+    return np.asarray(((signal > 0) & (background == 0)).any(axis=1))
+
+
+def _first_point(problem: Problem, mu: Array) -> Point:
+    """The parameters that the constraints favour, and the y of a perfect fit."""
+    each_row = np.zeros((len(mu), 1))
+    theta = problem.likelihood.start(problem.data) + each_row
+    return Point(mu, theta, (problem.data.counts > 0) + each_row)
+
+
+def _in_batches(problem: Problem, point: Point) -> Fit:
+    likelihood = problem.likelihood
+    width = likelihood.blocks.width + 1
+    size = max(BATCH_ENTRIES // (width * (len(likelihood.arrays.rates) + width)), 1)
+    if len(point.mu) <= size:
+        return minimise(problem, point)
+    parts = (slice(first, first + size) for first in range(0, len(point.mu), size))
+    return joined(
+        *(minimise(problem.rows(part), Point(*[a[part] for a in point])) for part in parts)
+    )
 
 
 @lru_cache(maxsize=4)
-def _has_closed_form(likelihood: Likelihood) -> bool:
-    """Whether one channel's whole background is one unbounded, counted parameter."""
-    if len(likelihood.mode) != 1 or len(likelihood.counts) != 1 or not likelihood.is_poisson[0]:
-        return False
-    model = likelihood.model
-    backgrounds = [(0, j, Power()) for j, (_, p) in enumerate(model.columns) if not p.signal]
-    unbounded = likelihood.low[0] == 0 and likelihood.high[0] == np.inf
-    return bool(unbounded and list(model.links) == backgrounds)
+def _searches(likelihood: Likelihood) -> list[Corners | WideYields]:
+    corners = [Corners(likelihood)] if len(likelihood.columns.basis.uneven) else []
+    return [WideYields(likelihood), *corners]
 
 
-def _control_region_fit(likelihood: Likelihood, mu: Array, data: Data) -> Fit:
-    signal, unit = likelihood.totals(np.ones((1, 1)), data)
-    signal = signal + np.zeros((len(mu), 1))
-    if unit.min() < 1e-250:
-        return _evaluate(likelihood, mu, data, data.centres + np.zeros_like(signal))
-    n, m, tau, s = (
-        data.counts,
-        data.centres * data.weights,
-        data.weights / unit,
-        mu[:, None] * signal,
-    )
-    b, mean = closed_form.b_profiled(n, m, tau, s)
-    deviance = poisson.deviance(n, mean) + poisson.deviance(m, tau * b)
-    # Where the mean is held at zero, the control region's term sets the slope.
-    y = np.where(
-        mean > 0, n / np.maximum(mean, 1e-150), (s < 0) * (1 + tau - m / np.maximum(b, 1e-150))
-    )
-    return Fit(b / unit, deviance[:, 0], (2 * (1 - y) * signal)[:, 0], signal, b, y)
+def _no_minimum(problem: Problem, mu: float) -> str:
+    if problem.strength:
+        return "the likelihood has no maximum in mu: constrain the signal's normalisation"
+    message = f"the fit found no minimum at mu = {mu:g}: check that the counts suit the rates"
+    if (problem.data.weights == 0).any():
+        message += ", and give a range to any free parameter that the data do not determine"
+    return message

@@ -1,12 +1,17 @@
-"""The likelihood of any model: Poisson terms for the channels times the constraints."""
+"""The likelihood of any model: a Poisson term for each bin, times the constraints."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from limitlab.caching import cached_property
+from limitlab.likelihood.blocks import Blocks
+from limitlab.likelihood.derivatives import Derivatives, Expansion
 from limitlab.likelihood.yields import Yields
 from limitlab.model.constraints import Constraint, ControlRegion, Gamma, Normal
+from limitlab.model.interpolation import ZERO
 from limitlab.model.model import Model
 from limitlab.numerics import poisson
 from limitlab.numerics.arrays import Array, Index, Mask
@@ -26,64 +31,77 @@ class Data(NamedTuple):
 
     def rows(self, index: Index | Mask | slice) -> "Data":
         """The data of some of the fits."""
-        return Data(*(array if len(array) == 1 else array[index] for array in self))
+        return Data(*[array if len(array) == 1 else array[index] for array in self])
 
 
-def _measurement(constraint: Constraint) -> tuple[float, float]:
-    """The constraint's centre and weight."""
+def _describe(constraint: Constraint) -> tuple[float, float, float, bool, float]:
+    """A constraint's nominal value, centre and weight; if it is normal; and σ up / σ down."""
     match constraint:
-        case Normal(mean, sigma):
-            return mean, 1 / sigma
+        case Normal(mean, sigma, sigma_down):
+            return mean, mean, 1 / sigma, True, sigma / (sigma_down or sigma)
         case Gamma(width):
-            return 1.0, width**-2
+            return 1.0, 1.0, width**-2, False, 1.0
         case ControlRegion(m, tau):
-            return m / tau, tau
-    return constraint.nominal, 0.0
+            return constraint.nominal, m / tau, tau, False, 1.0
+    return constraint.nominal, constraint.nominal, 0.0, False, 1.0
 
 
 class Likelihood:
-    """A model as arrays. Parameters θ have one row per point, in the model's order.
+    """A model as functions of arrays. Parameters θ have one row per point, in the model's order.
 
     `mode` is where the constraints peak, `nominal` where yields are quoted, [`low`, `high`]
     the allowed range, and `scale` a typical spread of each parameter.
     """
 
     def __init__(self, model: Model) -> None:
-        self.model = model
-        self.columns = Yields(model)
-        constraints = [nuisance.constraint for nuisance in model.nuisances]
-        self.counts = model.arrays.counts
-        centres, weights = np.array([_measurement(c) for c in constraints]).reshape(-1, 2).T
-        self.data = Data(self.counts[None], centres[None], weights[None], self.columns.rates[None])
-
-        self.is_normal = np.array([isinstance(c, Normal) for c in constraints], dtype=bool)
-        self.is_poisson = (weights > 0) & ~self.is_normal
-        self._has_poisson = bool(self.is_poisson.any())
-        steeper = [
-            c.sigma / c.sigma_down if isinstance(c, Normal) and c.sigma_down else 1.0
-            for c in constraints
-        ]
-        self._steeper_below = np.array(steeper) if set(steeper) - {1.0} else None
-        self.precision = np.linalg.inv(model.correlation_matrix()) if model.correlations else None
-
-        self.low, self.high = model.arrays.low, model.arrays.high
+        self.model, self.arrays = model, model.arrays
+        self.columns, self.counts = Yields(self.arrays), self.arrays.counts
+        self.low, self.high = self.arrays.low, self.arrays.high
+        table = np.array([_describe(c) for c in self.arrays.constraints]).reshape(-1, 5).T.copy()
+        self._nominal, centres, weights, is_normal, steeper_below = table
+        self.data = Data(self.counts[None], centres[None], weights[None], self.arrays.rates[None])
         self.mode = self.peak(self.data)[0]
-        self.nominal = np.clip([c.nominal for c in constraints], self.low, self.high)
-        self._flat_scale = np.minimum((self.high - self.low) / 2, np.maximum(np.abs(centres), 1.0))
-        self.scale = self.spread(self.data)[0]
+
+        self.is_normal = is_normal > 0
+        self.is_poisson = (weights > 0) & ~self.is_normal
+        self._counted = self.is_poisson.nonzero()[0]
+        self._steeper_below = steeper_below if (steeper_below != 1).any() else None
+        # The correlated parameters, and the inverse of their correlation matrix less the unit one.
+        self.correlated, self.coupling = np.zeros(0, dtype=np.intp), np.zeros((0, 0))
+        if model.correlations:
+            matrix = model.correlation_matrix()
+            self.correlated = k = (np.count_nonzero(matrix, axis=0) > 1).nonzero()[0]
+            self.coupling = np.linalg.inv(matrix[np.ix_(k, k)]) - np.eye(len(k))
+
+    @cached_property
+    def nominal(self) -> Array:
+        return np.asarray(np.clip(self._nominal, self.low, self.high))
+
+    @cached_property
+    def scale(self) -> Array:
+        return np.asarray(self.spread(self.data)[0])
 
     def peak(self, data: Data) -> Array:
         """The allowed parameters nearest to the auxiliary measurements."""
         return np.minimum(np.maximum(data.centres, self.low), self.high)
 
+    def start(self, data: Data) -> Array:
+        """The `peak`, but off zero for a yield that would have no leverage there."""
+        theta = self.peak(data)
+        if (empty := (theta == 0) & (self.low == 0) & ~self.is_normal).any():
+            return np.where(empty, np.minimum(self.spread(data), self.high), theta)
+        return theta
+
     def spread(self, data: Data) -> Array:
-        """The standard deviation of each prior, roughly."""
+        """The standard deviation of each prior, roughly. A flat one's is its value, or 1."""
         variance = 1 + self.is_poisson * data.centres * data.weights
-        flat = data.weights == 0
-        return np.where(flat, self._flat_scale, np.sqrt(variance) / (data.weights + flat))
+        if not (flat := data.weights == 0).any():
+            return np.asarray(np.sqrt(variance) / data.weights)
+        size = np.minimum((self.high - self.low) / 2, np.maximum(np.abs(self._nominal), 1.0))
+        return np.where(flat, size, np.sqrt(variance) / (data.weights + flat))
 
     def yields(self, theta: Array, data: Data | None = None) -> tuple[Array, Array]:
-        """Signal (at μ = 1) and background in each channel, neither below zero."""
+        """Signal (at μ = 1) and background in each bin, neither below zero."""
         signal, background = self.totals(theta, data or self.data)
         return np.maximum(signal, 0), np.maximum(background, 0)
 
@@ -94,15 +112,39 @@ class Likelihood:
 
     def penalty(self, theta: Array, data: Data | None = None) -> Array:
         """−2 ln of the constraints, which are also the priors, relative to their peak."""
-        data = data or self.data
-        pull = (theta - data.centres) * self._inverse_widths(theta, data)
-        total = np.einsum(
-            "pk,pk->p", pull, pull if self.precision is None else pull @ self.precision
-        )
-        if self._has_poisson:
-            rate = data.weights * self.is_poisson
-            total = total + poisson.deviance(rate * data.centres, rate * theta).sum(axis=1)
-        return np.asarray(total)
+        return next(self.constraints(theta, data or self.data))
+
+    def constraints(self, theta: Array, data: Data) -> Iterator[Array]:
+        """The `penalty` and then, if asked for, the gradient and curvatures of half of it."""
+        inverse = data.weights * self.is_normal
+        if self._steeper_below is not None:
+            inverse = inverse * np.where(theta < data.centres, self._steeper_below, 1.0)
+        pull = force = (theta - data.centres) * inverse
+        if len(k := self.correlated):
+            force = pull.copy()
+            force[:, k] += pull[:, k] @ self.coupling
+        penalty = np.vecdot(pull, force)
+        if not len(k := self._counted):
+            yield penalty
+            yield from (force * inverse, inverse * inverse)
+            return
+        tau, value = data.weights.take(k, axis=1), theta.take(k, axis=1)
+        count = tau * data.centres.take(k, axis=1)
+        yield penalty + poisson.deviance(count, tau * value).sum(axis=1)
+        gradient, value = force * inverse, np.maximum(value, ZERO)
+        gradient[:, k] = tau - count / value
+        yield gradient
+        curvature = inverse * inverse + np.zeros(gradient.shape)
+        curvature[:, k] = count / (value * value)
+        yield curvature
+
+    def add_coupling(self, shared: Array, data: Data) -> None:
+        """Add what the correlations give beyond those curvatures to a Hessian's shared block."""
+        if len(k := self.correlated):
+            places, inverse = self.blocks.place[k], data.weights[:, k]
+            shared[:, places[:, None], places] += (
+                inverse[..., None] * self.coupling * inverse[:, None]
+            )
 
     def deviance(self, mu: Array, theta: Array, data: Data | None = None) -> Array:
         """−2 ln L, relative to a model that matches every measurement."""
@@ -113,26 +155,42 @@ class Likelihood:
             poisson.deviance(data.counts, mean).sum(axis=1) + self.penalty(theta, data)
         )
 
-    def constraint_derivatives(self, theta: Array, data: Data) -> tuple[Array, Array]:
-        """The gradient of half the `penalty`, and its Hessian, as a diagonal if uncorrelated."""
-        inverse = self._inverse_widths(theta, data)
-        pull = (theta - data.centres) * inverse
-        gradient = inverse * (pull if self.precision is None else pull @ self.precision)
-        diagonal = inverse * inverse if self.precision is None else np.zeros_like(inverse)
-        if self._has_poisson:
-            rate, safe = data.weights * self.is_poisson, np.maximum(theta, 1e-100)
-            gradient += rate * (safe - data.centres) / safe
-            diagonal = diagonal + rate * data.centres / (safe * safe)
-        if self.precision is None:
-            return gradient, diagonal
-        matrix = inverse[:, :, None] * self.precision * inverse[:, None, :]
-        return gradient, matrix + diagonal[:, :, None] * np.eye(len(self.mode))
+    def gradient(self, mu: Array, theta: Array) -> tuple[Array, Array, Array]:
+        """The `deviance`, and its derivatives with respect to μ and to θ."""
+        arrays, bins = self.arrays, len(self.counts)
+        value, gradient = self.columns.with_gradient(theta, self.data.rates)
+        sides = self.columns.to_sides(value)
+        mean = mu[:, None] * sides[:, :bins] + sides[:, bins:]
+        slope = 2 - 2 * self.counts / np.maximum(mean, ZERO)
+        weights = slope.take(arrays.bin, axis=1) * self.columns.strength(mu)
+        constraints = self.constraints(theta, self.data)
+        return (
+            poisson.deviance(self.counts, mean).sum(axis=1) + next(constraints),
+            np.vecdot(slope, sides[:, :bins]),
+            gradient(weights) + 2 * next(constraints),
+        )
 
-    def _inverse_widths(self, theta: Array, data: Data) -> Array:
-        inverse = data.weights * self.is_normal
-        if self._steeper_below is None:
-            return np.asarray(inverse)
-        return np.asarray(inverse * np.where(theta < data.centres, self._steeper_below, 1.0))
+    @cached_property
+    def blocks(self) -> Blocks:
+        return Blocks(self.arrays, self.correlated)
+
+    @cached_property
+    def _derivatives(self) -> Derivatives:
+        return Derivatives(self.columns, self.blocks)
+
+    def expand(self, mu: Array, theta: Array, data: Data | None = None) -> Expansion:
+        """Each bin's mean at these points, with its derivatives."""
+        return Expansion(self._derivatives, mu, theta, (data or self.data).rates)
+
+    def jacobian(self, mu: Array, theta: Array) -> Array:
+        """∂mean/∂θ, as (point, bin, parameter)."""
+        blocks, compact = self.blocks, self.expand(mu, theta).jacobian
+        full = np.zeros((*compact.shape[:2], blocks.size + 1))
+        full[..., blocks.shared] = compact[..., : blocks.n_shared]
+        full[:, np.arange(len(self.counts))[:, None], blocks.local] = compact[
+            ..., blocks.n_shared :
+        ]
+        return full[..., :-1]
 
 
 @lru_cache(maxsize=4)

@@ -1,129 +1,120 @@
-"""Newton's method at fixed μ: how far each step may go, and when to stop."""
+"""Damped Newton's method (Levenberg and Marquardt) for many fits at once.
 
-import math
-from typing import NamedTuple
+A step along a curved valley climbs its wall, and the next comes back down. So a step may go uphill
+as long as the next few make up for it: the watchdog technique of Nocedal and Wright, Numerical
+Optimization, 2nd ed., §15.6. If they do not, the fit returns to its best point with more damping,
+which makes sure that it ends.
+"""
 
 import numpy as np
 
-from limitlab.likelihood.likelihood import Data, Likelihood
-from limitlab.likelihood.linear import dot
-from limitlab.likelihood.newton_step import Local
-from limitlab.model.responses import Exponential, Linear, Polynomial, Power
-from limitlab.numerics.arrays import Array, Index, Mask
+from limitlab.likelihood.problem import Fit, Point, Problem, joined
+from limitlab.likelihood.step import Step
+from limitlab.numerics.arrays import Array, Mask
 
-MAX_STEPS = 200
-# At negative μ, a y beyond this shows that no parameters keep the channel's mean above zero.
-IMPOSSIBLE = 1e20
+# A fit ends when the deviance is expected to fall by less than this. That last fall is allowed
+# for, so the error left is about its 3/2 power.
+TOLERANCE = 1e-8
+# The share of a deviance that rounding leaves uncertain.
+ROUNDING = 1e-13
+# Enough to cross the 140 e-folds between a yield of 1 and the farthest μ that a search tries.
+MAX_STEPS = 400
+# The watchdog returns to the best point after this many steps that fail to improve on it.
+PATIENCE = 5
+# The damping is in units of the priors' curvature. The least keeps a flat direction from dividing
+# by zero. The first that is tried after a failure barely changes a good step.
+LEAST_DAMPING, FIRST_DAMPING, DAMPING_FACTOR = 1e-9, 0.1, 10.0
+# A damped step understates what is left to gain, unless the damping is as slight as this.
+SLIGHT_DAMPING = 0.01
+# No parameters can raise a mean that is still zero or negative while its y passes this.
+IMPOSSIBLE_Y, NO_MEAN = 1e20, 1e-50
+# Dropping the fits that have ended is worth its cost after this many steps, or if they hold this
+# many derivatives (both found by trial).
+DROP_AFTER, DROP_SIZE = 6, 1000
 
 
-class Points(NamedTuple):
-    """The state of the points that are still moving."""
+@np.errstate(all="ignore")  # A step that overflows is taken back, like any other bad one.
+def minimise(problem: Problem, point: Point, tolerance: float = TOLERANCE) -> Fit:
+    """The minimum that lies downhill from each point.
 
-    theta: Array
-    y: Array
-    strength: Array
-    spread: Array
-    offset: Array
-    tolerance: Array
-    radius: Array
-    previous: Array
+    The deviance is infinite where a mean cannot be kept from going below zero, and NaN where the
+    fit does not end.
+    """
+    rows, ended = np.arange(len(point.mu)), []
+    watchdog = _Watchdog(point)
+    size = problem.data.rates.shape[1] * problem.likelihood.blocks.width
+    for count in range(1, MAX_STEPS + 1):
+        step = Step(problem, point, watchdog.damping)
+        remaining = step.remaining * (1 + watchdog.damping[:, 0] / SLIGHT_DAMPING)
+        done = remaining < tolerance + ROUNDING * np.minimum(step.deviance, 1 / ROUNDING)
+        if count > DROP_AFTER:
+            done |= _is_impossible(step)
+        if n_done := np.count_nonzero(done):
+            done &= step.keeps_active_set(tolerance) | _is_impossible(step)
+            n_done = np.count_nonzero(done)
+        if n_done == len(rows) or count == MAX_STEPS:
+            ended.append((rows, _result(step, done)))
+            break
+        point = watchdog.next_point(point, step, tolerance)
+        if n_done and (count > DROP_AFTER or n_done * size > DROP_SIZE):
+            ended.append((rows[done], _result(step, done).rows(done)))
+            go = ~done
+            rows, problem, point = rows[go], problem.rows(go), Point(*[a[go] for a in point])
+            watchdog.keep(go)
+    if len(ended) == 1:
+        return ended[0][1]
+    order, fits = zip(*ended, strict=True)
+    return joined(*fits).rows(np.concatenate(order).argsort())
 
 
-class Newton:
-    """Finds the minimum nearest to each start."""
+def _is_impossible(step: Step) -> Mask:
+    return np.asarray(((step.mean < NO_MEAN) & (step.to.y > IMPOSSIBLE_Y)).any(axis=1))
 
-    def __init__(self, likelihood: Likelihood) -> None:
-        self.likelihood = likelihood
-        self.log_rate, is_factor = np.zeros(len(likelihood.mode)), likelihood.is_poisson.copy()
-        for k, _, response in likelihood.model.links:
-            if isinstance(response, Exponential | Polynomial):
-                sides = abs(math.log(response.up)), abs(math.log(response.down or 1.0))
-                self.log_rate[k] = max(self.log_rate[k], *sides)
-            elif isinstance(response, Linear | Power):
-                is_factor[k] = True
-        self.is_factor = is_factor & np.isfinite(likelihood.low)
-        self.origin = np.where(self.is_factor, likelihood.low, 0.0)
-        self.headroom = likelihood.is_normal * (likelihood.mode - self.origin)
-        self.bounded = bool(np.isfinite([likelihood.low, likelihood.high]).any())
 
-    @np.errstate(all="ignore")  # A start that runs away ends as NaN, and is reported as failed.
-    def minimise(self, mu: Array, data: Data, theta: Array, y: Array) -> tuple[Array, Array, Mask]:
-        """The parameters, each channel's y, and whether each point converged."""
-        likelihood = self.likelihood
-        found, ratios, converged = theta.copy(), y.copy(), np.zeros(len(mu), dtype=bool)
-        spread = likelihood.spread(data) + np.zeros_like(theta)
-        # A factor moves in ln(θ − origin + offset): in plain ln θ if a count keeps it above zero.
-        counted = likelihood.is_poisson & (data.centres > 0) & (self.origin == 0)
-        points = Points(
-            theta,
-            y,
-            strength=np.where(likelihood.columns.is_signal, mu[:, None], 1.0),
-            spread=spread,
-            offset=np.where(counted, 1e-300, np.maximum(spread, self.headroom)),
-            # The step that passes the test is still taken. That squares the error, which the
-            # curved valley then multiplies by the count.
-            tolerance=1e-7 / np.sqrt(1 + data.counts.max(axis=1) + 0 * mu),
-            radius=np.full(len(mu), 1.0),
-            previous=np.zeros_like(theta),
-        )
-        rows: Index = np.arange(len(mu))
-        for count in range(MAX_STEPS):
-            # Steps that lengthen slowly break the cycles that bolder ones can fall into.
-            growth, longest = (2.0, 3.0) if count < 30 else (1.2, 0.5)
-            points, gain = self._advance(points, data, np.minimum(growth * points.radius, longest))
-            if count >= 30:
-                gain[(points.y.max(axis=1) > IMPOSSIBLE) & (mu[rows] < 0)] = 0.0
-            go = gain >= points.tolerance
-            if go.all():
-                continue
-            found[rows], ratios[rows], converged[rows] = (
-                points.theta,
-                points.y,
-                gain < points.tolerance,
-            )
-            if not go.any():
-                break
-            # Dropping finished points costs more than it saves unless there are many.
-            if go.size * found.shape[1] > 100 or np.isnan(gain).any():
-                rows, data, points = rows[go], data.rows(go), Points(*(a[go] for a in points))
-        return found, ratios, converged
+def _result(step: Step, done: Mask) -> Fit:
+    deviance = np.where(_is_impossible(step), np.inf, np.where(done, step.lowest(), np.nan))
+    return Fit(*step.to, deviance, 2 * step.slope, step.tangent)
 
-    def _advance(self, points: Points, data: Data, radius: Array) -> tuple[Points, Array]:
-        likelihood, (theta, y, strength, spread, offset, tolerance, _, previous) = (
-            self.likelihood,
-            points,
-        )
-        unit, bend, rate = spread, None, self.log_rate + 1e-3 / np.maximum(spread, np.abs(theta))
-        if self.bounded:
-            unit = np.where(offset < spread, theta / (spread * data.weights), spread)
-            bend = self.is_factor / (np.abs(theta - self.origin) + offset)
-            rate += bend
-        local = Local(likelihood, data, strength, theta, unit, rate, bend)
-        if (
-            self.bounded
-            and (side := 1.0 * (theta <= likelihood.low) - (theta >= likelihood.high)).any()
-        ):
-            step, y_full, gain = local.step_at_bounds(y, side)
-        else:
-            step, y_full, gain = local.step(y)
 
-        # A point's radius, in e-folds of a yield, halves whenever the point turns back on itself.
-        reach = step * rate
-        if (back := dot(previous, 2 * reach + previous) < -1e-12).any():
-            radius = np.where(back, np.abs(previous).max(axis=1) / 2, radius)
-        share = np.minimum(radius / np.abs(reach).max(axis=1), 1.0)[:, None]
-        # A step that the radius or a bound cuts short has not done what it promised.
-        step, gain = step * share, gain + (share[:, 0] < 1) * (gain > 1e-14)
-        if bend is None:
-            theta = theta + step
-        else:
-            log_step = step * bend + 1e-200
-            wanted = theta + step * (np.expm1(log_step) / log_step)
-            theta = np.minimum(np.maximum(wanted, likelihood.low), likelihood.high)
-            gain = gain + (theta != wanted).any(axis=1)
-        # While a mean is stuck at zero its y is unbounded, and is let grow only gradually.
-        y_full = np.where(
-            gain[:, None] < tolerance[:, None], y_full, np.minimum(y_full, 5 * (y + 1))
-        )
-        y = y + share * (y_full - y)
-        return Points(theta, y, strength, spread, offset, tolerance, radius, reach * share), gain
+class _Watchdog:
+    """Each fit's best point, its deviance and shortfall, the steps made since, and the damping."""
+
+    def __init__(self, point: Point) -> None:
+        self.best, self.lowest = point, np.full(len(point.mu), np.inf)
+        self.shortfall: Array = np.zeros(point.y.shape)
+        self.failures: Array = np.zeros(len(point.mu))
+        self.damping: Array = np.full((len(point.mu), 1), LEAST_DAMPING)
+
+    def next_point(self, point: Point, step: Step, tolerance: float) -> Point:
+        """Judge `point`, and go on to where its step leads or back to the best point."""
+        merit = step.deviance
+        if step.shortfall is not None:
+            # An exact penalty: a negative mean is charged twice what it can gain, which is 2y.
+            merit = merit + 4 * np.vecdot(step.y, step.shortfall - self.shortfall)
+        better = merit <= self.lowest * (1 + ROUNDING) + tolerance
+        if step.shortfall is not None:
+            self.shortfall = np.where(better[:, None], step.shortfall, self.shortfall)
+        eased = np.maximum(self.damping / DAMPING_FACTOR, LEAST_DAMPING)
+        if better.all():
+            self.best, self.lowest, self.damping = point, step.deviance, eased
+            self.failures = 0 * self.failures
+            return step.to
+        self.best = _where(better, point, self.best)
+        self.failures = (self.failures + 1) * ~better
+        # One failure is usual. After more, the damping settles the point on the valley floor.
+        raised = np.maximum(self.damping * DAMPING_FACTOR, FIRST_DAMPING)
+        kept = np.where(self.failures[:, None] > 1, raised, self.damping)
+        self.damping = np.where(better[:, None], eased, kept)
+        back = self.failures >= PATIENCE
+        self.lowest = np.where(back, np.inf, np.where(better, step.deviance, self.lowest))
+        return _where(back, self.best, step.to)
+
+    def keep(self, rows: Mask) -> None:
+        """Forget the other fits."""
+        self.best = Point(*[array[rows] for array in self.best])
+        self.lowest, self.failures = self.lowest[rows], self.failures[rows]
+        self.shortfall, self.damping = self.shortfall[rows], self.damping[rows]
+
+
+def _where(mask: Mask, chosen: Point, other: Point) -> Point:
+    return Point(*[np.where(mask, a.T, b.T).T for a, b in zip(chosen, other, strict=True)])

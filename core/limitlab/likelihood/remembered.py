@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from limitlab.likelihood.fit import Fit
+from limitlab.likelihood.problem import Fit
 from limitlab.likelihood.ratio import Ratio
 from limitlab.numerics.arrays import Array, first_row
 

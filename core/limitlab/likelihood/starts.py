@@ -1,131 +1,191 @@
-"""Where else a fit should start, when wide widths may give it a second minimum.
+"""Where else a fit should start, if the minimum that it has found may not be the lowest.
 
-A mismatch between data and prediction can be put down to chance, or to one yield that is far from
-its estimate. Each such yield gives a start in which it absorbs the whole mismatch.
+The Poisson terms are convex in the means. So a minimum θ̂ is the global one if it also minimises
+
+    𝓛(θ) = −ln constraints(θ) + Σ (1 − ŷ)·mean(θ),
+
+the Lagrangian with each bin's y = n/mean held at its value there (Boyd and Vandenberghe, Convex
+Optimization, §5.5). 𝓛 is nearly a sum over the parameters, which makes it cheap to search for the
+two things that can take it lower. Most fits show neither, and need no other start.
 """
 
 import numpy as np
 
+from limitlab.caching import cached_property
 from limitlab.likelihood.likelihood import Data, Likelihood
-from limitlab.likelihood.yields import summing
-from limitlab.model.interpolation import log_ratios
+from limitlab.likelihood.problem import TINY, Fit
 from limitlab.model.responses import Exponential, Linear, Polynomial, Power
-from limitlab.numerics.arrays import Array, Index
+from limitlab.numerics.arrays import Array, Index, Mask
+from limitlab.numerics.linear import LinearMap, multiplying
 
-MAX_STARTS = 4
+# The most starts of each kind for one fit in one round.
+MAX_STARTS = 6
+# Where 𝓛 is sampled: finely within ±1, where responses bend, and sparsely beyond.
+GRID = np.array([-6, -4, -2.8, -2, -1.4, -1, -0.6, -0.3, 0, 0.3, 0.6, 1, 1.4, 2, 2.8, 4, 6])
+# A start this close to the minimum would fall back into it.
+NEAR = 0.25
+# 𝓛 is taken to first order in ln(yield), so only this share of a constraint's rise is counted on.
+MARGIN = 0.75
+# A yield must change by this factor to have a minimum of its own.
+FAR = 2.0
+# A yield that is to vanish starts at this share of its estimate.
+NEARLY_NONE = 1e-3
 
 
-class Starts:
-    """The parameters that can move a yield far: each linear one, and each column's widest other."""
+class Corners:
+    """Starts across the corner of a response whose two sides differ.
+
+    If the data ask for more events and both sides give more, there is a minimum on each side.
+    """
+
+    def __init__(self, likelihood: Likelihood) -> None:
+        self.likelihood, basis = likelihood, likelihood.columns.basis
+        self.parameters = k = basis.uneven
+        self.grid = np.clip(GRID, likelihood.low[k, None], likelihood.high[k, None])
+        theta = np.repeat(likelihood.mode[None], len(GRID), axis=0)
+        theta[:, k] = self.grid.T
+        functions = np.isin(basis.parameter, k).nonzero()[0]
+        owner, table = k.searchsorted(basis.parameter[functions]), next(basis(theta))[:, functions]
+        places = owner * len(GRID) + np.arange(len(GRID))[:, None]
+        rows, shape = np.tile(functions, len(GRID)), (len(basis.parameter), self.grid.size)
+        self._on_grid = multiplying(rows, places.ravel(), table.ravel(), shape)
+        self._summed = multiplying(functions, owner, np.ones(len(owner)), (shape[0], len(k)))
+
+    def starts(self, data: Data, fits: Fit) -> tuple[Index, Array]:
+        """The rows that deserve another fit, and a start for each."""
+        likelihood, columns, k = self.likelihood, self.likelihood.columns, self.parameters
+        phi = next(columns.basis(fits.theta))
+        value, factor = columns.parts(fits.theta, phi, data.rates, 0.0)
+        weights = (1 - fits.y)[:, columns.arrays.bin] * columns.strength(fits.mu)
+        pulls = columns.by_function(weights * value, weights * factor)
+        _, slope, curvature = likelihood.constraints(fits.theta, data)
+
+        distance = self.grid - fits.theta[:, k, None]
+        rise = self._on_grid(pulls).reshape(distance.shape) - self._summed(pulls * phi)[..., None]
+        rise += distance * (slope[:, k, None] + MARGIN / 2 * curvature[:, k, None] * distance)
+        if not (lower := (rise < 0) & (np.abs(distance) > NEAR)).any():
+            return np.zeros(0, dtype=np.intp), fits.theta[:0]
+        # The lowest point of 𝓛 on each side of each parameter.
+        sides = np.where(
+            np.stack([distance < 0, distance > 0], axis=2) & lower[:, :, None], rise[:, :, None], 0
+        )
+        places, depth = sides.argmin(axis=3), sides.min(axis=3)
+        rows, which = _lowest(depth.reshape(len(depth), -1), 0.0)
+        starts = fits.theta[rows]
+        moved = self.grid[which // 2, places.reshape(len(depth), -1)[rows, which]]
+        starts[np.arange(len(rows)), k[which // 2]] = moved
+        return rows, starts
+
+
+class WideYields:
+    """Starts in which one uncertain yield absorbs all of its bin's excess or deficit.
+
+    A log-normal yield grows faster than its constraint's cost, so two of them can compete for an
+    excess. Two factors that can each reach zero compete for a deficit.
+    """
 
     def __init__(self, likelihood: Likelihood) -> None:
         self.likelihood = likelihood
-        widest: dict[int, tuple[float, int, float, float]] = {}
-        movers: list[tuple[int, int, float, float, float, float]] = []
-        self.variance = np.zeros(len(likelihood.columns.rates))
-        # A parameter whose two sides move a yield the same way has a minimum on each.
-        self.two_sided: set[int] = set()
-        for k, j, response in likelihood.model.links:
-            if isinstance(response, Exponential | Polynomial):
-                up, down = (float(side[0]) for side in log_ratios([response]))
-                width = max(abs(up), abs(down)) * likelihood.scale[k]
-                self.variance[j] += width**2
-                if up * down > 0:
-                    self.two_sided.add(k)
-                if width > widest.get(j, (0.0,))[0]:
-                    rise, fall = (up, -down) if up > down else (-down, up)
-                    widest[j] = width, k, rise or fall, fall or rise
-            elif isinstance(response, Power) and response.exponent:
-                movers.append((k, j, response.exponent, response.exponent, 0.0, 1.0))
-            elif isinstance(response, Linear) and response.up != 1:
-                movers.append((k, j, 1.0, 1.0, 1 / (1 - float(response.up)), 1.0))
-        movers += [(k, j, rise, fall, 0.0, 0.0) for j, (_, k, rise, fall) in widest.items()]
-        table = np.array(movers).reshape(-1, 6).T
-        self.k, self.j = table[:2].astype(np.intp)
-        self.rise, self.fall, self.zero = table[2:5]
-        self.is_factor, self.to_columns = table[5] > 0, summing(self.j, len(self.variance))
-        # Yields that are each linear in one parameter make the fit convex.
-        shared = np.bincount(likelihood.columns.column, minlength=len(self.variance))[self.j] > 1
-        self.convex = bool((self.is_factor & (self.rise == 1) & ~shared).all())
-        # Only a factor that reaches zero at finite cost can give two minima after a deficit.
-        vanishing = self.is_factor & ~likelihood.is_poisson[self.k] & shared
-        self.fragile = np.isin(self.j, self.j[vanishing])
 
-    def others(
-        self, mu: Array, data: Data, mode: Array, theta: Array, y: Array, deviance: Array
-    ) -> list[tuple[Index, Array]]:
-        """Groups of points that deserve another fit after reaching `theta`, with their starts."""
-        likelihood = self.likelihood
-        # Where no channel wants more events, a fit that is convex in the logarithms is the best.
-        certain = self.convex or not (self.fragile.any() or mu.min() < 0 or y.max() > 1 + 1e-6)
-        settled = certain and not np.isnan(deviance).any()
-        groups = [] if settled else self._absorbing(mu, data, mode, theta, deviance)
-        if self.two_sided:
-            groups += self._mirrored(mu, data, np.nan_to_num(theta), y)
-        return [(rows, np.clip(start, likelihood.low, likelihood.high)) for rows, start in groups]
-
-    @np.errstate(all="ignore")
-    def _mirrored(self, mu: Array, data: Data, theta: Array, y: Array) -> list[tuple[Index, Array]]:
-        """Starts on the far side of a two-sided parameter, where the data pull it that way too."""
-        columns, k = self.likelihood.columns, np.array(sorted(self.two_sided))
-        side, far = np.where(theta[:, k] > 0, -1.0, 1.0), theta.copy()
-        far[:, k] = side * np.maximum(np.abs(theta[:, k]), 0.5)
-        strength = np.where(columns.is_signal, mu[:, None], 1.0)
-        slopes = columns.jacobian(columns.expand(far, data.rates, strength))[:, :, k]
-        pull = side * np.vecmat(y - 1, slopes)
-        worth = pull > np.maximum(0.1, 0.4 * np.abs(theta[:, k]))
-        rows, which = np.nonzero(worth & (np.argsort(-pull * worth).argsort() < MAX_STARTS))
-        starts = theta[rows]
-        starts[np.arange(len(rows)), k[which]] = far[rows, k[which]]
-        return [(rows, starts)] if len(rows) else []
-
-    @np.errstate(all="ignore")
-    def _absorbing(
-        self, mu: Array, data: Data, mode: Array, theta: Array, to_beat: Array
-    ) -> list[tuple[Index, Array]]:
-        likelihood, columns, k = self.likelihood, self.likelihood.columns, self.k
-        value = columns.value(mode, data.rates) * np.where(columns.is_signal, mu[:, None], 1.0)
-        channel, failed = columns.channel[self.j], np.isnan(to_beat)[:, None]
-        mean = columns.to_channels(value)
-        gap, own = (data.counts - mean)[:, channel], value[:, self.j]
-        factor = np.maximum(1 + gap / own, np.where(likelihood.is_poisson[k], 0.1, 1e-3))
-        # The Poisson term is convex in the logarithm of a yield that has no other beside it.
-        alone = (own > 0) & (columns.to_channels(np.maximum(value, 0))[:, channel] <= own) & ~failed
-        worth = ((factor > 2) & ~alone | self.fragile & (factor < 0.5)) & (own != 0)
-        if not worth.any():
-            return []
-
-        # A second minimum lies at least this far off in ln(yield).
-        size = np.minimum(columns.to_channels(np.abs(value))[:, channel], np.abs(gap))
-        least = np.log(np.where((factor > 1) & (own > 0), np.maximum(size / (4 * own), 2.0), 2.0))
-        centre, spread = mode[:, k], likelihood.spread(data)[:, k]
-        relative = np.where(self.is_factor, 2 * spread / np.abs(centre - self.zero), 0.0)
-        shares = (
-            np.where(self.is_factor, 0, self.variance[self.j]) * (spread / likelihood.scale[k]) ** 2
+    def starts(self, data: Data, fits: Fit) -> tuple[Index, Array]:
+        """The rows that deserve another fit, and a start for each."""
+        likelihood, columns, bins = (
+            self.likelihood,
+            self.likelihood.columns,
+            self.likelihood.arrays.bin,
         )
-        shares = np.minimum(np.where(data.weights[:, k] == 0, np.inf, shares + relative**2), 1e30)
-        variance = self.to_columns(shares)[:, self.j]
-        # The constraints must not price that out, and the data must be able to pull that hard.
-        cost, rest = least**2 / (2 * variance), np.maximum(mean[:, channel] - own, 0)
-        hardest = (np.sqrt(data.counts[:, channel]) - np.sqrt(rest)) ** 2
-        reachable = (factor < 1) | (2 * hardest * variance > least) | (mu < 0)[:, None]
-        worth &= failed | (reachable & (cost < to_beat[:, None]))
-        if len(k) > MAX_STARTS:
-            worth &= np.where(worth, cost, np.inf).argsort(axis=1).argsort(axis=1) < MAX_STARTS
-        rows, mover = np.nonzero(worth)
+        mode, strength = likelihood.start(data) + 0 * fits.theta, columns.strength(fits.mu)
+        theta = np.concatenate([mode, fits.theta])
+        rates = data.rates if len(data.rates) == 1 else np.concatenate([data.rates] * 2)
+        value, factor = columns.parts(theta, next(columns.basis(theta)), rates, 0.0)
+        before, after = value.reshape(2, len(mode), -1) * strength
+        pulled = np.log(factor[len(mode) :] / factor[: len(mode)] + TINY)
 
-        starts, centre, zero = mode[rows], centre[rows, mover], self.zero[mover]
-        # Two yields may have to vanish at once, so a shrinking one leaves the rest as they were.
-        for i in np.flatnonzero(np.bincount(mover[factor[rows, mover] < 1], minlength=1)):
-            chosen = np.flatnonzero((mover == i) & (factor[rows, mover] < 1) & ~failed[rows, 0])
-            rest = np.setdiff1d(
-                np.arange(mode.shape[1]), columns.parameter[columns.column == self.j[i]]
-            )
-            starts[chosen[:, None], rest] = theta[rows[chosen, None], rest]
-        move = np.log(np.minimum(factor[rows, mover], 1e60))
-        move /= np.where(move > 0, self.rise[mover], self.fall[mover])
-        scaled = zero + (centre - zero) * np.exp(np.clip(move, -200, 200))
-        starts[np.arange(len(rows)), k[mover]] = np.where(
-            self.is_factor[mover], scaled, centre + move
+        # Growing by u more e-folds changes 𝓛 by [u²/2 − pulled·(eᵘ − 1 − u)] / variance. A yield
+        # can usefully grow until it fills its bin, or its constraints cost the whole deviance.
+        variance = self._variance(data, mode)
+        full = np.maximum(data.counts, columns.to_bins(np.maximum(after, 0)))[:, bins]
+        u = np.fmin(np.log(full / np.abs(after)), np.sqrt(variance * fits.deviance[:, None]))
+        u = np.maximum(u, 0.1)
+        grows = (pulled * (np.expm1(u) - u) > MARGIN * u * u / 2) & (after != 0) & (variance > 0)
+        grows |= (after == 0) & (before > 0) & (fits.y[:, bins] > 1)
+        doubtful = grows.any(axis=1) | ~np.isfinite(fits.deviance)
+        k, j, rise, fall, zero, vanishes = self._movers
+        shrinks = vanishes & (pulled[:, j] < -np.log(FAR))
+        if not (doubtful := doubtful | shrinks.any(axis=1)).any():
+            return np.zeros(0, dtype=np.intp), fits.theta[:0]
+
+        wanted = 1 + (data.counts - columns.to_bins(before))[:, bins[j]] / before[:, j]
+        worth = doubtful[:, None] & (wanted > FAR) & np.isfinite(wanted) | shrinks
+        e_folds = np.log(np.where(shrinks, np.clip(wanted, NEARLY_NONE, 1 / FAR), wanted))
+        cost = np.where(worth, e_folds**2 / (variance[:, j] + 1e-30), np.inf)
+        rows, mover = _lowest(cost, np.inf)
+        e_folds, each = e_folds[rows, mover], np.arange(len(rows))
+        move = e_folds / np.where(e_folds > 0, rise[mover], fall[mover])
+        centre = mode[rows, k[mover]]
+        # Two yields may have to vanish at once, so a shrinking one leaves the rest as they are.
+        starts, kept = mode[rows], fits.theta[rows]
+        scaled = zero[mover] + (centre - zero[mover]) * np.exp(move)
+        starts[each, k[mover]] = kept[each, k[mover]] = np.where(
+            np.isnan(zero[mover]), centre + move, scaled
         )
-        return [(rows, starts)] if len(rows) else []
+        rows = np.concatenate([rows, rows[e_folds < 0], doubtful.nonzero()[0]])
+        return rows, np.clip(
+            np.concatenate([starts, kept[e_folds < 0], mode[doubtful]]),
+            likelihood.low,
+            likelihood.high,
+        )
+
+    def _variance(self, data: Data, mode: Array) -> Array:
+        """The variance that the constraints allow in ln(yield), by column."""
+        spread = self.likelihood.spread(data)
+        is_factor, to_columns = self._sizes
+        relative = (data.weights > 0) * spread / np.maximum(np.abs(mode), spread)
+        return to_columns(np.where(is_factor, relative, spread) ** 2)
+
+    @cached_property
+    def _effects(self) -> tuple[Index, Index, Array, Array, Array]:
+        """Each factor's parameter and column, the e-folds for a unit move up and down, and zero."""
+        parts = [np.zeros((5, 0))]
+        for kind, (k, j, up, down) in self.likelihood.arrays.effects.items():
+            if kind is Power:
+                parts.append(np.array([k, j, up, up, 0 * up]))
+            elif kind is Linear:
+                parts.append(np.array([k, j, up**0, up**0, 1 / (1 - up)]))
+            elif kind in (Exponential, Polynomial):
+                above = np.log(up)
+                below = np.where(np.isnan(down), above, -np.log(down))
+                grows_up = above > -below
+                rise, fall = np.where(grows_up, above, below), np.where(grows_up, below, above)
+                parts.append(np.array([k, j, rise, fall, up * np.nan]))
+        k, j, rise, fall, zero = np.concatenate(parts, axis=1)
+        return k.astype(np.intp), j.astype(np.intp), rise, fall, zero
+
+    @cached_property
+    def _sizes(self) -> tuple[Mask, LinearMap]:
+        k, j, rise, fall, zero = self._effects
+        is_factor = np.zeros(len(self.likelihood.mode), dtype=bool)
+        is_factor[k[zero == 0]] = True
+        size = np.where(np.abs(zero) > 0, 1 / zero, np.maximum(np.abs(rise), np.abs(fall)))
+        return is_factor, multiplying(
+            k, j, size**2, (len(is_factor), len(self.likelihood.arrays.rates))
+        )
+
+    @cached_property
+    def _movers(self) -> tuple[Index, Index, Array, Array, Array, Mask]:
+        k, j, rise, fall, zero = self._effects
+        is_factor = ~np.isnan(zero)
+        width = np.where(is_factor, 0, np.abs(rise) * self.likelihood.scale[k])
+        widest = np.zeros(len(self.likelihood.arrays.rates))
+        np.maximum.at(widest, j, width)
+        keep = (is_factor & np.isfinite(zero) | (width == widest[j]) & (width > 0)) & (rise != 0)
+        vanishes = is_factor & self.likelihood.is_normal[k] & (np.bincount(j)[j] > 1)
+        vanishes = np.isin(j, j[vanishes])
+        return k[keep], j[keep], rise[keep], fall[keep], zero[keep], vanishes[keep]
+
+
+def _lowest(scores: Array, bar: float) -> tuple[Index, Index]:
+    """The rows and columns of up to `MAX_STARTS` lowest scores in each row that are below `bar`."""
+    columns = scores.argsort(axis=1, kind="stable")[:, :MAX_STARTS]
+    rows, rank = (np.take_along_axis(scores, columns, axis=1) < bar).nonzero()
+    return rows, columns[rows, rank]

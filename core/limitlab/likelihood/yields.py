@@ -1,208 +1,93 @@
-"""Every process's yield as a function of the nuisance parameters, with analytic derivatives.
+"""Every column's yield as a function of the nuisance parameters. Arrays have one row per point."""
 
-Arrays have one row per point. A *column* is a process in a channel, and a *slot* is a pair
-(column, parameter) with an effect, so that the work grows with the effects that exist.
-"""
-
-import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from limitlab.caching import cached_property
-from limitlab.model import interpolation
-from limitlab.model.interpolation import Curve
-from limitlab.model.model import Model
-from limitlab.model.responses import Exponential, Linear, Polynomial, Power, Shift
+from limitlab.likelihood.basis import Basis
+from limitlab.model.arrays import ModelArrays
+from limitlab.model.interpolation import ZERO
+from limitlab.model.responses import Power
 from limitlab.numerics.arrays import Array, Index
-
-CURVES: dict[type, Callable[[Any], Curve]] = {
-    Exponential: interpolation.exponential,
-    Polynomial: interpolation.polynomial,
-    Linear: interpolation.linear,
-    Power: interpolation.power,
-    Shift: interpolation.shift,
-}
-
-
-def multiplying(
-    rows: Index, columns: Index, entries: Array, shape: tuple[int, int]
-) -> Callable[[Array], Array]:
-    """A function that multiplies points, one to a row, by the matrix with these entries."""
-    if shape[0] * shape[1] <= max(20_000, 25 * len(entries)):
-        dense = np.zeros(shape)
-        dense[rows, columns] = entries
-        return lambda values: values @ dense
-    from scipy import sparse  # Only large models pay for the import.
-
-    matrix = sparse.csr_array((entries, (columns, rows)), shape=shape[::-1])
-    return lambda values: (matrix @ values.T).T
-
-
-def summing(index: Index, size: int) -> Callable[[Array], Array]:
-    """A function that adds entry i of each row into entry index[i] of a row of `size`."""
-    places = np.arange(len(index))
-    if len(index) == size and (index == places).all():
-        return lambda values: values
-    return multiplying(places, index, np.ones(len(index)), (len(index), size))
-
-
-class Group(NamedTuple):
-    """The effects that share one formula."""
-
-    curve: Curve
-    slots: Index
-    parameters: Index
-    to_columns: Callable[[Array], Array]
-
-
-class Expansion(NamedTuple):
-    """Yields by column, and their derivatives by slot."""
-
-    value: Array
-    first: Array
-    second: Array
-    log_slope: Array
-    shift_slope: Array | None
+from limitlab.numerics.linear import LinearMap, multiplying, summing
 
 
 class Yields:
-    """Yield = (rate + Σ shifts) × Π factors."""
+    """Yield = (rate + Σ shifts) × Π factors.
 
-    def __init__(self, model: Model) -> None:
-        self.n_channels, self.n_parameters = len(model.bins), len(model.nuisances)
-        n_columns = len(model.columns)
-        self.rates = np.array([p.rate for _, p in model.columns])
-        self.is_signal = np.array([p.signal for _, p in model.columns])
-        self.channel = np.array([i for i, _ in model.columns], dtype=np.intp)
-        self.to_channels = summing(self.channel, self.n_channels)
-        # Every channel's signal, and then every channel's background.
-        self.to_sides = summing(
-            self.channel + self.n_channels * ~self.is_signal, 2 * self.n_channels
-        )
+    A column's *side* is its bin for a signal, and that plus the number of bins for a background.
+    """
 
-        places = sorted({(j, k) for k, j, _ in model.links})
-        slot_of = {place: slot for slot, place in enumerate(places)}
-        self.column, self.parameter = np.array(places, dtype=np.intp).reshape(-1, 2).T
-        self.slot_channel = self.channel[self.column]
+    def __init__(self, arrays: ModelArrays) -> None:
+        self.arrays, self.basis = arrays, Basis(arrays)
+        bins = len(arrays.counts)
+        self.side = arrays.bin + bins * ~arrays.is_signal
+        self.to_sides = summing(self.side, 2 * bins)
+        self._shape = len(self.basis.parameter), len(arrays.rates)
+        self.has_shifts = bool(len(self.basis.shifts.weight))
+        self._shifts = multiplying(*self.basis.shifts, self._shape) if self.has_shifts else None
 
-        # Symmetric log-normals, by far the most common effects, are one matrix product.
-        self._slot_exponents = np.zeros(len(places))
-        # One plain factor θ per column skips the logarithm, so that b̂ = m/τ to the last digit.
-        plain = {j: k for k, j, response in reversed(model.links) if response == Power()}
-        members: dict[tuple[type, bool], list[Any]] = {}
-        for k, j, response in model.links:
-            if isinstance(response, Exponential) and response.down is None:
-                self._slot_exponents[slot_of[j, k]] = math.log(response.up)
-            else:
-                key = type(response), isinstance(response, Power) and plain.get(j) == k
-                members.setdefault(key, []).append((slot_of[j, k], response))
-        shape = self.n_parameters, n_columns
-        self._log_normals = multiplying(self.parameter, self.column, self._slot_exponents, shape)
-        groups = {}
-        for (kind, is_plain), found in members.items():
-            slots = np.array([slot for slot, _ in found], dtype=np.intp)
-            curve = CURVES[kind]([response for _, response in found])
-            to_columns = summing(self.column[slots], n_columns)
-            groups[kind, is_plain] = Group(curve, slots, self.parameter[slots], to_columns)
-        self.shifts, self._plain = groups.pop((Shift, False), None), groups.get((Power, True))
-        self.factors = list(groups.values())
+        # The first plain factor θ in each column skips the logarithm, so that it keeps every digit.
+        function, column, weight = self.basis.factors
+        self._plain: tuple[Index, Index] | None = None
+        if powers := arrays.effects.get(Power):
+            columns, first = np.unique(powers.column[powers.up == 1], return_index=True)
+            self._plain = columns, powers.parameter[powers.up == 1][first]
+            plain = np.full(len(arrays.rates), -1)
+            plain[columns] = self._plain[1]
+            is_log = self.basis.is_logarithm(function)
+            weight = weight * ~(is_log & (self.basis.parameter[function] == plain[column]))
+        self._log_factors = multiplying(function, column, weight, self._shape)
+
+    def parts(self, theta: Array, phi: Array, rates: Array, least: float) -> tuple[Array, Array]:
+        """Each column's yield at μ = 1 and its factor, with no plain factor below `least`."""
+        factor = np.exp(self._log_factors(phi))
+        if self._plain:
+            factor[:, self._plain[0]] *= np.maximum(theta.take(self._plain[1], axis=1), least)
+        return (rates + self._shifts(phi) if self._shifts else rates) * factor, factor
 
     def value(self, theta: Array, rates: Array) -> Array:
         """The yield of every column, with μ = 1."""
-        log_factor = self._log_normals(theta)
-        for group in self.factors:
-            if group is not self._plain:
-                log_factor += group.to_columns(next(group.curve(theta[:, group.parameters])))
-        factor = np.exp(log_factor, out=log_factor)
-        if plain := self._plain:
-            factor[:, self.column[plain.slots]] *= np.maximum(theta[:, plain.parameters], 0)
-        if shifts := self.shifts:
-            rates = rates + shifts.to_columns(next(shifts.curve(theta[:, shifts.parameters])))
-        return np.asarray(rates * factor)
+        return self.parts(theta, next(self.basis(theta)), rates, 0.0)[0]
 
-    def expand(self, theta: Array, rates: Array, strength: Array) -> Expansion:
-        """Yields and derivatives, with each column multiplied by its `strength` (μ or 1)."""
-        log_factor = self._log_normals(theta)
-        slope = np.repeat(self._slot_exponents[None], len(theta), axis=0)
-        bend = slope * slope
-        for curve, slots, parameters, to_columns in self.factors:
-            log, first, second = curve(theta[:, parameters])
-            log_factor += to_columns(log)
-            bend[:, slots] += 2 * slope[:, slots] * first + second
-            slope[:, slots] += first
-        factor = strength * np.exp(log_factor)
-        if self.shifts is None:
-            value = rates * factor
-            each = value[:, self.column]
-            return Expansion(value, each * slope, each * bend, slope, None)
+    def to_bins(self, values: Array) -> Array:
+        """The sum of each bin's columns."""
+        sides, bins = self.to_sides(values), len(self.arrays.counts)
+        return np.asarray(sides[:, :bins] + sides[:, bins:])
 
-        curve, slots, parameters, to_columns = self.shifts
-        added, first, second = curve(theta[:, parameters])
-        value = (rates + to_columns(added)) * factor
-        each, scale = value[:, self.column], factor[:, self.column[slots]]
-        shift_slope, curvature = np.zeros_like(slope), each * bend
-        shift_slope[:, slots] = scale * first
-        curvature[:, slots] += scale * (2 * slope[:, slots] * first + second)
-        return Expansion(value, each * slope + shift_slope, curvature, slope, shift_slope)
+    def strength(self, mu: Array) -> Array:
+        """What multiplies each column: μ for a signal, and 1 for a background."""
+        return np.where(self.arrays.is_signal, mu[:, None], 1.0)
 
-    def jacobian(self, expansion: Expansion) -> Array:
-        """∂(channel total)/∂θ, as (point, channel, parameter)."""
-        return self._to_jacobian(expansion.first).reshape(-1, self.n_channels, self.n_parameters)
+    def with_gradient(self, theta: Array, rates: Array) -> tuple[Array, Callable[[Array], Array]]:
+        """The same, and a function from weights by column to the gradient of Σ weight × yield.
 
-    def curvature(self, expansion: Expansion, weights: Array) -> Array:
-        """Σ over channels of weight × ∂²(channel total)/∂θ², as (point, parameter, parameter)."""
-        a, b, to_matrix = self._pairs
-        weights = weights[:, self.slot_channel]
-        terms = weights * expansion.second
-        if len(a):
-            cross = (weights * expansion.first)[:, a] * expansion.log_slope[:, b]
-            if expansion.shift_slope is not None:
-                cross += (weights * expansion.log_slope)[:, a] * expansion.shift_slope[:, b]
-            terms = np.concatenate([terms, cross], axis=1)
-        return np.ascontiguousarray(to_matrix(terms)).reshape(
-            -1, self.n_parameters, self.n_parameters
-        )
+        This is reverse-mode differentiation, which costs little more than the yields themselves.
+        """
+        phi = self.basis(theta)
+        value, factor = self.parts(theta, next(phi), rates, ZERO)
+        slopes = next(phi)
 
-    def curvature_operator(self, expansion: Expansion, weights: Array) -> Callable[[Array], Array]:
-        """A function that multiplies a vector by `curvature`, without forming the matrix."""
-        weights, slope, shift = (
-            weights[:, self.slot_channel],
-            expansion.log_slope,
-            expansion.shift_slope,
-        )
-        to_columns, to_parameters = self._slot_sums
+        def gradient(weights: Array) -> Array:
+            return self._to_parameters(slopes * self.by_function(weights * value, weights * factor))
 
-        def times(vector: Array) -> Array:
-            v = vector[:, self.parameter]
+        return value, gradient
 
-            def rest_of_column(x: Array) -> Array:
-                return to_columns(x * v)[:, self.column] - x * v
-
-            terms = expansion.second * v + expansion.first * rest_of_column(slope)
-            if shift is not None:
-                terms += slope * rest_of_column(shift)
-            return to_parameters(weights * terms)
-
-        return times
+    def by_function(self, value: Array, factor: Array) -> Array:
+        """The derivative of the sum of these columns with respect to each basis function."""
+        from_factors, from_shifts = self._transposes
+        total = from_factors(value)
+        return total + from_shifts(factor) if from_shifts else total
 
     @cached_property
-    def _slot_sums(self) -> tuple[Callable[[Array], Array], Callable[[Array], Array]]:
-        return summing(self.column, len(self.rates)), summing(self.parameter, self.n_parameters)
+    def _transposes(self) -> tuple[LinearMap, LinearMap | None]:
+        def transposed(function: Index, column: Index, weight: Array) -> LinearMap:
+            return multiplying(column, function, weight, self._shape[::-1])
+
+        shifts = transposed(*self.basis.shifts) if self.has_shifts else None
+        return transposed(*self.basis.factors), shifts
 
     @cached_property
-    def _to_jacobian(self) -> Callable[[Array], Array]:
-        index = self.slot_channel * self.n_parameters + self.parameter
-        return summing(index, self.n_channels * self.n_parameters)
-
-    @cached_property
-    def _pairs(self) -> tuple[Index, Index, Callable[[Array], Array]]:
-        """All ordered pairs of different slots in one column."""
-        first = np.searchsorted(self.column, self.column)
-        size = np.searchsorted(self.column, self.column, side="right") - first
-        a = np.repeat(np.arange(len(size)), size)
-        b = first[a] + np.arange(len(a)) - (np.cumsum(size) - size)[a]
-        a, b = a[a != b], b[a != b]
-        k, n = self.parameter, self.n_parameters
-        return a, b, summing(np.concatenate([k * (n + 1), k[a] * n + k[b]]), n * n)
+    def _to_parameters(self) -> LinearMap:
+        return summing(self.basis.parameter, len(self.arrays.constraints))

@@ -10,7 +10,7 @@ from scipy import special
 from limitlab.caching import cached_property
 from limitlab.errors import NoAnswerError, check_level
 from limitlab.likelihood import asymptotics
-from limitlab.likelihood.ratio import LEVELS_OFF
+from limitlab.likelihood.path import LEVELS_OFF
 from limitlab.likelihood.remembered import Remembered
 from limitlab.methods.profile import Profile, profile
 from limitlab.methods.result import Limit, band_text, over
@@ -27,11 +27,13 @@ class AsymptoticCLs(Limit):
     profile: Profile
 
     @cached_property
+    def _band(self) -> Array:
+        return _limits(self.profile, self.cl)[1:]
+
+    @cached_property
     def expected(self) -> tuple[float, ...]:
         """The limits for background-only data at −2, −1, 0, +1 and +2σ."""
-        asimov, sigmas = self.profile._ratio.asimov, np.array(BAND_SIGMAS, dtype=float)
-        limits = asymptotics.expected_limits(asimov, asimov.rows.repeat(5), sigmas, 1 - self.cl)
-        if np.isinf(limits).any():
+        if np.isinf(limits := self._band).any():
             sigma = BAND_SIGMAS[np.isinf(limits).argmax()]
             raise NoAnswerError(f"no expected asymptotic limit exists at {sigma:+d}σ: {LEVELS_OFF}")
         return tuple(limits.tolist())
@@ -41,8 +43,7 @@ class AsymptoticCLs(Limit):
         return Remembered(self.profile._ratio.asimov)
 
     def _q_asimov(self, mu: Array) -> Array:
-        asimov, rows = self.profile._ratio.asimov, first_row(mu)
-        return asimov.t_tilde(mu, self._asimov_fits(mu), rows)
+        return self.profile._ratio.asimov.t_tilde(self._asimov_fits(mu), first_row(mu))
 
     def _statistics(self, mu: Array) -> tuple[Array, Array]:
         return self.profile.q_tilde(mu), self._q_asimov(mu)
@@ -66,6 +67,11 @@ class AsymptoticCLs(Limit):
         return super()._rows() | {"expected, −2σ to +2σ": band_text(lambda: self.expected)}
 
 
+def _limits(fits: Profile, cl: float) -> Array:
+    """The observed limit, and then the expected ones."""
+    return asymptotics.limits(fits._ratio, 1 - cl, np.array(BAND_SIGMAS, dtype=float))
+
+
 def asymptotic_cls(model: Model, cl: float = 0.95) -> AsymptoticCLs:
     """The CLs upper limit on μ from the formulae of Cowan et al., arXiv:1007.1727.
 
@@ -76,7 +82,7 @@ def asymptotic_cls(model: Model, cl: float = 0.95) -> AsymptoticCLs:
     4.779286
     """
     fits, cl = profile(model), check_level(cl)
-    limit = float(asymptotics.observed_limits(fits._ratio, 1 - cl)[0])
-    if limit == np.inf:
+    limits = _limits(fits, cl)
+    if (limit := float(limits[0])) == np.inf:
         raise NoAnswerError(f"no asymptotic limit exists at {100 * cl:.7g}%: {LEVELS_OFF}")
-    return AsymptoticCLs(model, cl, limit, 1e-8 * limit, fits)
+    return AsymptoticCLs(model, cl, limit, 1e-8 * limit, fits).keeping(_band=limits[1:])

@@ -10,13 +10,13 @@ from scipy import special
 from limitlab.caching import cached_property
 from limitlab.errors import NoAnswerError, check_array, check_level
 from limitlab.likelihood.likelihood import likelihood_of
-from limitlab.likelihood.ratio import LEVELS_OFF, Path, Ratio, crossing
+from limitlab.likelihood.path import LEVELS_OFF, Path, crossing, root_and_slope
+from limitlab.likelihood.ratio import Ratio
 from limitlab.likelihood.remembered import Remembered
 from limitlab.likelihood.surface import surface
 from limitlab.methods.result import Result, over
 from limitlab.model.model import Model, check_model
 from limitlab.numerics.arrays import Array, Index, first_row
-from limitlab.numerics.roots import solve_increasing
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,29 +41,29 @@ class Profile(Result):
     @property
     def mu_hat(self) -> float:
         """The best fit, which may be negative."""
-        return float(self._ratio.best[0][0])
+        return float(self._ratio.best.mu[0])
 
     @property
     def b_hat(self) -> float:
         """The background at the best fit, summed over channels."""
-        return float(self._ratio.best[1].background.sum())
+        return float(self._ratio.totals(self._ratio.best)[1].sum())
 
     @property
     def theta_hat(self) -> dict[str, float]:
         """The nuisance parameters at the best fit, by name."""
         names = [nuisance.name for nuisance in self.model.nuisances]
-        return dict(zip(names, self._ratio.best[1].theta[0].tolist(), strict=True))
+        return dict(zip(names, self._ratio.best.theta[0].tolist(), strict=True))
 
     def b_profiled(self, mu: ArrayLike) -> Any:
         """b̂̂(μ): the background refitted at μ, summed over channels."""
-        return over(lambda mu: self._fits(mu).background.sum(axis=1), mu, -np.inf)
+        return over(lambda mu: self._ratio.totals(self._fits(mu))[1].sum(axis=1), mu, -np.inf)
 
     def t(self, mu: ArrayLike) -> Any:
         """−2 ln λ, infinite where an expected count would have to be negative."""
         return over(lambda mu: self._ratio.t(self._fits(mu), first_row(mu)), mu, -np.inf)
 
     def _t_tilde(self, mu: Array) -> Array:
-        return self._ratio.t_tilde(mu, self._fits(mu), first_row(mu))
+        return self._ratio.t_tilde(self._fits(mu), first_row(mu))
 
     def t_tilde(self, mu: ArrayLike) -> Any:
         """−2 ln λ̃, for μ ≥ 0."""
@@ -71,7 +71,7 @@ class Profile(Result):
 
     def q_tilde(self, mu: ArrayLike) -> Any:
         """The statistic for upper limits: t̃ for μ ≥ μ̂, else 0."""
-        return over(lambda mu: np.where(mu >= self._ratio.physical[0], self._t_tilde(mu), 0.0), mu)
+        return over(lambda mu: np.where(mu >= self._ratio.physical.mu, self._t_tilde(mu), 0.0), mu)
 
     def ratio(self, mu: ArrayLike) -> Any:
         """λ(μ)."""
@@ -93,15 +93,14 @@ class Profile(Result):
             raise NoAnswerError(f"the likelihood interval has no upper end: {LEVELS_OFF}")
         if ratio.q_zero[0] <= z * z:
             return 0.0, upper
-        path, top = Path(ratio.rows, ratio), ratio.physical[0]
+        path, top = Path((ratio, ratio.rows)), ratio.physical.mu
 
         # The odds μ/(μ̂ − μ) run over all positive numbers, and resolve both ends.
         def gap(odds: Array, rows: Index) -> tuple[Array, Array]:
-            [(t, slope)] = path(top * odds / (1 + odds), rows)
-            root = np.maximum(np.sqrt(t), 1e-100)
-            return z - root, -slope / (2 * root) * top / (1 + odds) ** 2
+            root, slope = root_and_slope(*path(top * odds / (1 + odds), rows))
+            return z - root, -slope * top / (1 + odds) ** 2
 
-        odds = solve_increasing(gap, np.maximum(top / (upper - top), 1.0))
+        odds = path.solve(gap, np.maximum(top / (upper - top), 1.0), 0.0, np.inf)
         return float((top * odds / (1 + odds))[0]), upper
 
     def _rows(self) -> dict[str, str]:

@@ -42,7 +42,8 @@ class Sampling(Repeated):
     def _with_signal(self) -> Ratio:
         """The Asimov data of the fit at μ."""
         ratio, fit = self._fitted.ratio, self._fitted.at(self.mu)
-        counts = np.maximum(self.mu * fit.signal + fit.background, 0)
+        signal, background = ratio.totals(fit)
+        counts = np.maximum(self.mu * signal + background, 0)
         return Ratio(ratio.likelihood, ratio.data._replace(counts=counts, centres=fit.theta))
 
     @cached_property

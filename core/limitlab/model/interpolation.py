@@ -1,132 +1,117 @@
-"""The formulae of the responses.
+"""The formulae of the responses, which interpolate between the yields at θ = −1, 0 and +1.
 
-Each curve yields its value and then, only if they are asked for, its first two derivatives in θ.
+A *curve* yields its value at θ and then, only if they are asked for, its first two derivatives.
+`up` and `down` are arrays with one entry per response, and `down` is NaN for a symmetric one.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from limitlab.model.responses import Exponential, Linear, Polynomial, Power, Shift
+from limitlab.model.responses import Exponential, Polynomial, Power, Shift
 from limitlab.numerics.arrays import Array
 
 Curve = Callable[[Array], Iterator[Array]]
 
-# A factor of zero is held here, so that its logarithm and derivatives stay finite.
+# A factor of zero is held here, so that its logarithm and two derivatives stay finite.
 ZERO = 1e-100
+# Combine joins the two sides of a lnN within this distance of 0. pyhf joins a shift's within 1.
+EXPONENTIAL_REACH = 0.5
 
 
-def _joined(up: Array, down: Array, reach: float) -> Curve:
-    """up·θ above `reach`, −down·θ below −`reach`, and a smooth polynomial between."""
-    odd, even = (up - down) / 2, (up + down) / 2
+def odd_and_even(up: Array, down: Array) -> tuple[Array, Array]:
+    """The a and b for which a·θ + b·|θ| is `up` at θ = 1 and `down` at θ = −1."""
+    even = np.where(np.isnan(down), 0.0, (up + down) / 2)
+    return up - even, even
+
+
+def identity(theta: Array) -> Iterator[Array]:
+    """θ itself."""
+    yield theta
+    zero = np.zeros(theta.shape)
+    yield from (zero + 1, zero)
+
+
+def rounded_abs(reach: float) -> Curve:
+    """|θ|, with its corner rounded within ±`reach` as in pyhf's code 4p and Combine's lnN."""
 
     def curve(theta: Array) -> Iterator[Array]:
-        x = np.minimum(np.maximum(theta / reach, -1), 1)
+        x = np.minimum(np.maximum(theta * (1 / reach), -1.0), 1.0)
         x2 = x * x
-        yield theta * (odd + even / 8 * x * (15 + x2 * (3 * x2 - 10)))
-        yield odd + even / 4 * x * (15 + x2 * (9 * x2 - 20))
-        yield even / (4 * reach) * (15 + x2 * (45 * x2 - 60))
+        yield theta * x * (15 / 8 + x2 * (3 / 8 * x2 - 10 / 8))
+        yield x * (15 / 4 + x2 * (9 / 4 * x2 - 20 / 4))
+        yield (x2 - 1) * (45 / 4 / reach * x2 - 15 / 4 / reach)
 
     return curve
 
 
-def log_ratios(responses: Sequence[Exponential | Polynomial]) -> tuple[Array, Array]:
-    """ln of the factor at θ = +1 and −1."""
-    up = np.log([float(r.up) for r in responses])
-    down = np.log([1.0 if r.down is None else float(r.down) for r in responses])
-    return up, np.where([r.down is None for r in responses], -up, down)
+def logarithm(theta: Array) -> Iterator[Array]:
+    """ln θ."""
+    theta = np.maximum(theta, ZERO)
+    yield np.log(theta)
+    slope = 1 / theta
+    yield from (slope, -slope * slope)
 
 
-def shift(responses: Sequence[Shift]) -> Curve:
-    """Events added to the rate, as pyhf's code 4p."""
-    down = [-r.up if r.down is None else r.down for r in responses]
-    return _joined(np.array([r.up for r in responses]), np.array(down), 1.0)
+_POWERS = np.arange(1.0, 7.0)
+_AT_ONE = np.array([_POWERS**0, _POWERS, _POWERS * (_POWERS - 1)])
+# From a sextic's value less 1, slope and curvature at +1 and at −1, to its coefficients.
+_SEXTIC = np.linalg.inv(np.vstack([_AT_ONE, _AT_ONE * (-1) ** _POWERS]))
 
 
-# The curves below are factors f, and give ln f, f′/f and f″/f.
-
-
-def exponential(responses: Sequence[Exponential]) -> Curve:
-    """Combine's asymmetric log-normal."""
-    exponent = _joined(*log_ratios(responses), 0.5)
+def log_polynomial(up: Array, down: Array) -> Curve:
+    """ln of pyhf's code 4: exponential beyond ±1, and a sextic between that matches it there."""
+    down = np.where(np.isnan(down), 1 / up, down)
+    rise, fall = np.log(up), np.log(down)
+    ends = [up - 1, up * rise, up * rise**2, down - 1, down * fall, down * fall**2]
+    series = _SEXTIC @ np.array(ends)
+    first = series * _POWERS[:, None]
+    second = first[1:] * _POWERS[:-1, None]
 
     def curve(theta: Array) -> Iterator[Array]:
-        parts = exponent(theta)
-        yield next(parts)
-        first, second = parts
-        yield from (first, second + first * first)
+        x = np.minimum(np.maximum(theta, -1.0), 1.0)
+        value = np.maximum(1 + x * _horner(series, x), ZERO)
+        yield np.log(value) + (theta - x) * np.where(theta > 0, rise, -fall)
+        yield (slope := _horner(first, x) / value)
+        yield _horner(second, x) / value - slope * slope
 
     return curve
 
 
-def polynomial(responses: Sequence[Polynomial]) -> Curve:
-    """pyhf's code 4: exponential beyond ±1, and matched to second order by a sextic between."""
-    up, down = log_ratios(responses)
-    k = np.arange(1.0, 7.0)
-    rows = [k**0, k, k * (k - 1)]
-    ends = np.array(rows + [row * (-1) ** k for row in rows])
-    targets = [
-        np.exp(side) * side**order - (order == 0) for side in (up, down) for order in range(3)
-    ]
-    series = np.vstack([np.ones_like(up), np.linalg.solve(ends, targets)])
-    derivatives = [np.polynomial.polynomial.polyder(series, order) for order in (1, 2)]
+def _horner(coefficients: Array, x: Array) -> Array:
+    total = coefficients[-1] * x
+    for coefficient in coefficients[-2:0:-1]:
+        total += coefficient
+        total *= x
+    return np.asarray(total + coefficients[0])
 
-    def horner(terms: Array, x: Array) -> Array:
-        total = terms[-1] * x
-        for term in terms[-2:0:-1]:
-            total += term
-            total *= x
-        return np.asarray(total + terms[0])
+
+def log_linear(up: Array, down: Array) -> Curve:
+    """ln of 1 plus a shift."""
+    odd, even = odd_and_even(up - 1, down - 1)
 
     def curve(theta: Array) -> Iterator[Array]:
-        x = np.minimum(np.maximum(theta, -1), 1)
-        value = np.maximum(horner(series, x), ZERO)
-        yield np.log(value) + (theta - x) * np.where(theta > 0, up, -down)
-        yield from (horner(terms, x) / value for terms in derivatives)
-
-    return curve
-
-
-def linear(responses: Sequence[Linear]) -> Curve:
-    """1 plus a shift."""
-    change = shift([Shift(r.up - 1, None if r.down is None else r.down - 1) for r in responses])
-
-    def curve(theta: Array) -> Iterator[Array]:
-        parts = change(theta)
-        factor = np.maximum(1 + next(parts), ZERO)
-        yield np.log(factor)
-        yield from (derivative / factor for derivative in parts)
+        corner = rounded_abs(1.0)(theta)
+        value = np.maximum(1 + odd * theta + even * next(corner), ZERO)
+        yield np.log(value)
+        yield (slope := (odd + even * next(corner)) / value)
+        yield even * next(corner) / value - slope * slope
 
     return curve
 
 
 def linear_range(up: float, down: float) -> tuple[float, float]:
     """The range of θ around 0 in which a linear factor is positive."""
-    response = Linear(up, None if np.isnan(down) else down)
-    ends = []
-    for side, ratio in (-1, response.down), (1, response.up):
-        fall = response.up - 1 if ratio is None else 1 - ratio
-        end = 1 / fall if fall > 0 else np.inf
-        if end < 1 and response.down is not None:
-            curve, inside, end = linear([response]), 0.0, 1.0
-            while inside < (middle := (inside + end) / 2) < end:
-                positive = next(curve(np.array([side * middle])))[0] > np.log(2 * ZERO)
-                inside, end = (middle, end) if positive else (inside, middle)
-        ends.append(side * end)
-    return float(ends[0]), float(ends[1])
-
-
-def power(responses: Sequence[Power]) -> Curve:
-    """θ to a power."""
-    p = np.array([r.exponent for r in responses])
-    bend, floor = p * (p - 1), ZERO ** (1 / np.where(p > 0, np.maximum(p, 1), 2 - 4 * p))
-
-    def curve(theta: Array) -> Iterator[Array]:
-        theta = np.maximum(theta, floor)
-        yield p * np.log(theta)
-        yield from (p / theta, bend / (theta * theta))
-
-    return curve
+    odd, even = (float(part) for part in odd_and_even(np.array(up - 1), np.array(down - 1)))
+    zeros = [-1 / slope for side in (-1, 1) if -1 <= side * (slope := odd + side * even) < 0]
+    if even:
+        # Between ±1 the factor is the polynomial of `rounded_abs`.
+        inner = np.roots([3 / 8 * even, 0, -10 / 8 * even, 0, 15 / 8 * even, odd, 1])
+        zeros += inner.real[(inner.imag == 0) & (np.abs(inner) < 1)].tolist()
+    elif abs(odd) > 1:
+        zeros.append(-1 / odd)
+    low = max((zero for zero in zeros if zero < 0), default=-np.inf)
+    return low, min((zero for zero in zeros if zero > 0), default=np.inf)
 
 
 @np.errstate(divide="ignore", over="ignore")
@@ -134,7 +119,11 @@ def respond(kind: type, up: Array, down: Array, theta: Array) -> Array:
     """The events that shifts add at θ, or the factors that other responses give."""
     if kind is Power:
         return np.asarray(np.maximum(theta, 0.0) ** up)
-    curves = {Exponential: exponential, Polynomial: polynomial, Linear: linear, Shift: shift}
-    responses = [kind(u, None if np.isnan(d) else d) for u, d in zip(up, down, strict=True)]
-    value = next(curves[kind](responses)(theta))  # type: ignore[index, operator]
-    return np.asarray(value if kind is Shift else np.exp(value))
+    if kind is Shift:
+        odd, even = odd_and_even(up, down)
+        return np.asarray(odd * theta + even * next(rounded_abs(1.0)(theta)))
+    if kind is Exponential:
+        odd, even = odd_and_even(np.log(up), np.log(down))
+        return np.asarray(np.exp(odd * theta + even * next(rounded_abs(EXPONENTIAL_REACH)(theta))))
+    curve = log_polynomial if kind is Polynomial else log_linear
+    return np.asarray(np.exp(next(curve(up, down)(theta))))

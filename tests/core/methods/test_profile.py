@@ -6,7 +6,8 @@ import pytest
 from scipy import optimize
 
 import limitlab as ll
-from limitlab.likelihood import newton_step
+from limitlab.likelihood import blocks
+from limitlab.likelihood.likelihood import likelihood_of
 from tests.core import slow_reference as slow
 from tests.core.experiments import SHAPES, experiment
 
@@ -141,19 +142,25 @@ def test_several_channels_against_a_general_minimiser(counts):
     assert fit.t(3) == pytest.approx(lowest((3, 3)).fun - best.fun, abs=1e-7)
 
 
-def test_large_models_get_the_same_fit_without_a_hessian(monkeypatch):
+def test_eliminating_each_bins_own_parameters_changes_no_fit(monkeypatch):
     channels = _channels((30, 2, 0, 12)).channels
     extra = [
         ll.nuisance("shape", {"top": ll.Shift(0.5, -0.3), "s": ll.Polynomial(1.2, 0.9)}),
         ll.nuisance("scale", ["fakes"], ll.Free()),
         ll.nuisance("top", {"top": (0.8, 1.4), "fakes": ll.Linear(1.1)}),
+        *(ll.nuisance(f"g{i}", [(f"c{i}", "top")], ll.Gamma(0.3)) for i in range(4)),
+        *(ll.nuisance(f"h{i}", {(f"c{i}", "top"): ll.Shift(1, -0.4)}) for i in range(3)),
     ]
-    dense = ll.asymptotic_cls(ll.Model(channels, extra))
-    band = dense.expected
-    monkeypatch.setattr(newton_step, "MAX_DENSE", 0)
-    iterative = ll.asymptotic_cls(ll.Model(channels, extra))
-    assert (iterative.observed, *iterative.expected) == pytest.approx(
-        (dense.observed, *band), rel=1e-7
+    model = ll.Model(channels, extra)
+    dense = ll.asymptotic_cls(model)
+    monkeypatch.setattr(blocks, "FEW_PARAMETERS", 0)
+    monkeypatch.setattr(blocks, "ARRAY_COST", 0)
+    likelihood_of.cache_clear()
+    assert likelihood_of(model).blocks.n_local == 2
+    by_bin = ll.asymptotic_cls(model)
+    likelihood_of.cache_clear()
+    assert (by_bin.observed, *by_bin.expected) == pytest.approx(
+        (dense.observed, *dense.expected), rel=1e-8
     )
 
 

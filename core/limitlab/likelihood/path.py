@@ -1,0 +1,98 @@
+"""Searches along μ, in which each fit starts on the tangent of the last one."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from limitlab.likelihood.fit import fit, lowest
+from limitlab.likelihood.likelihood import Data
+from limitlab.likelihood.problem import TINY, Problem, joined
+from limitlab.likelihood.ratio import Ratio
+from limitlab.numerics.arrays import Array, Index
+from limitlab.numerics.roots import solve_increasing
+
+# Why a search can end at infinity, for the errors of the methods that need a finite answer.
+LEVELS_OFF = (
+    "the likelihood levels off as μ grows, since the signal's yield can shrink to zero or a free "
+    "parameter can absorb it. Narrow that uncertainty, or use a log-normal or gamma constraint"
+)
+# A search gives up if t̃ is flat this many times beyond `Ratio.large`.
+FAR = 100.0
+# Below this t̃ is rounding noise, and so is its slope.
+FLAT = 1e-12
+# A search ends only where its function, a number of standard deviations, is this close to zero.
+CLOSE = 1e-3
+# It ends once a step is this small a share of the way, and still takes it. That squares the error.
+TOLERANCE = 5e-5
+
+
+class Path:
+    """t̃ and its slope for some rows of one or more ratios of the same likelihood.
+
+    All those rows, numbered through, are fitted together.
+    """
+
+    def __init__(self, *parts: tuple[Ratio, Index]) -> None:
+        self.parts, self.likelihood = parts, parts[0][0].likelihood
+        self.start = joined(*(ratio.physical.rows(rows) for ratio, rows in parts))
+        self.data = Data(*(_stacked(parts, field) for field in range(len(Data._fields))))
+        self.last, self.nearest = self.start, True
+
+    def __call__(self, mu: Array, some: Index) -> tuple[Array, Array]:
+        """At each μ, for those rows in rising order."""
+        given = self.data.rows(some), self.last.rows(some)
+        fits = fit(self.likelihood, mu, *given, nearest=self.nearest)
+        self.last = self.last.with_rows(some, fits)
+        t, first = np.empty(len(mu)), 0
+        for ratio, rows in self.parts:
+            part = slice(*some.searchsorted([first, first + len(rows)]))
+            if part.stop > part.start:
+                t[part] = ratio.t_tilde(fits.rows(part), rows[some[part] - first])
+            first += len(rows)
+        return t, np.where(t > FLAT, fits.slope, 0.0)
+
+    def solve(
+        self,
+        gap: Callable[[Array, Index], tuple[Array, Array]],
+        guess: Array,
+        floor: Array | float,
+        far: Array | float,
+    ) -> Array:
+        """The roots of `gap`, an increasing function that is worked out from this path.
+
+        It is quickest to follow the nearest minimum, and to look for lower ones only at the end.
+        If there are any, the search is made again with the lowest minimum at each step.
+        """
+        roots = solve_increasing(gap, guess, floor, TOLERANCE, FAR * far, CLOSE)
+        checked = lowest(Problem(self.likelihood, self.data), self.last)
+        if checked is self.last:
+            return roots
+        self.last, self.nearest = checked, False
+        guess = np.where(np.isfinite(roots), roots, guess)
+        return solve_increasing(gap, guess, floor, TOLERANCE, FAR * far, CLOSE)
+
+
+def _stacked(parts: tuple[tuple[Ratio, Index], ...], field: int) -> Array:
+    """One field of the data for all rows, or as a single row if they share it."""
+    first = parts[0][0].data[field]
+    if len(first) == 1 and all(ratio.data[field] is first for ratio, _ in parts):
+        return first
+    # Clipping gives the one row, where the field has only one.
+    return np.concatenate([ratio.data[field].take(rows, 0, mode="clip") for ratio, rows in parts])
+
+
+def root_and_slope(t: Array, slope: Array) -> tuple[Array, Array]:
+    """√t̃, which is nearly linear in μ, and its slope."""
+    root = np.sqrt(t)
+    return root, slope / (2 * root + TINY)
+
+
+def crossing(ratio: Ratio, rows: Index, z: Array) -> Array:
+    """The μ above max(μ̂, 0) at which t̃ = z²; infinity if t̃ levels off before that."""
+    path, floor = Path((ratio, rows)), ratio.physical.mu[rows]
+
+    def gap(mu: Array, some: Index) -> tuple[Array, Array]:
+        root, slope = root_and_slope(*path(mu, some))
+        return root - z[some], slope
+
+    return path.solve(gap, floor + z * ratio.resolution[rows], floor, ratio.large[rows])

@@ -1,0 +1,49 @@
+"""Linear algebra on many points at once, one to a row."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from limitlab.numerics.arrays import Array, Index
+
+LinearMap = Callable[[Array], Array]
+
+# Found by trial: a dense product is the quicker for a matrix of up to this many entries, or for
+# one with more than this share of them filled.
+ALWAYS_DENSE, DENSE_SHARE = 20_000, 0.04
+
+
+def multiplying(rows: Index, columns: Index, entries: Array, shape: tuple[int, int]) -> LinearMap:
+    """A function that multiplies each row by the matrix with these entries. Repeats add up."""
+    size = shape[0] * shape[1]
+    if size <= max(ALWAYS_DENSE, len(entries) / DENSE_SHARE):
+        dense = np.bincount(rows * shape[1] + columns, entries, size).reshape(shape)
+        return lambda values: values @ dense
+    from scipy import sparse  # Only large models pay for the import.
+
+    matrix = sparse.csr_array((entries, (columns, rows)), shape=shape[::-1])
+    return lambda values: (matrix @ values.T).T
+
+
+def summing(index: Index, size: int) -> LinearMap:
+    """A function that adds entry i of each row into entry index[i] of a row of `size`."""
+    return multiplying(np.arange(len(index)), index, np.ones(len(index)), (len(index), size))
+
+
+def solve_downhill(hessian: Array, right: Array) -> Array:
+    """H⁻¹·right for each symmetric H, with any negative eigenvalue of H made positive.
+
+    A Newton step found in this way always leads downhill (Nocedal and Wright, Numerical
+    Optimization, 2nd ed., §3.4).
+    """
+    if hessian.shape[-1] <= 1:
+        return right / np.abs(hessian) if hessian.size else right
+    try:
+        np.linalg.cholesky(hessian)  # which fails unless every H is positive definite
+        return np.asarray(np.linalg.solve(hessian, right))
+    except np.linalg.LinAlgError:
+        # Eigenvalues are accurate only in proportion to the largest, so the diagonal is evened out.
+        scale = (np.abs(hessian.diagonal(0, -2, -1))[..., None] + 1) ** -0.5
+        values, vectors = np.linalg.eigh(np.nan_to_num(scale * hessian * scale.mT))
+        values = np.maximum(np.abs(values), np.finfo(float).eps)[..., None]
+        return np.asarray(scale * (vectors @ (vectors.mT @ (scale * right) / values)))
