@@ -102,7 +102,7 @@ def test_a_histogram_is_drawn_bin_by_bin(bins, caplog):
     model = ll.Model([ll.channel("SR", counts, {"s": np.ones(bins)}, {"b": counts})])
     page = opened("", {"model": Document.of(model, "")})
     assert layers("model_yields", page.analysis)["observed"].y.tolist() == counts.tolist()
-    assert f"1 channel of {bins} bins" in re.sub("<.*?>", "", page.whole_html)
+    assert f"1 channel, {bins} bins" in re.sub("<.*?>", "", page.whole_html)
     assert not caplog.records
 
 

@@ -131,5 +131,5 @@ function content(cell, table) {
   if (!text && table == "effects" && field == "channel") return make("i", {textContent: "all"})
   // The cell's edge would cut off an exponent, or one side of a size. Editing shows every digit.
   if (NUMBERS.includes(field)) return make("span", {textContent: text.replace(LONG_NUMBER, "$1…"), title: text})
-  return make("span", {textContent: ["constraint", "response"].includes(field) ? text.replace("_", " ") : text})
+  return make("span", {textContent: ["constraint", "response"].includes(field) ? text.replace("_", " ") : text, title: text})
 }

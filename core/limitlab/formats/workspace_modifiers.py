@@ -1,6 +1,7 @@
 """pyhf's modifiers and parameter settings, as nuisance parameters."""
 
 import math
+from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -145,7 +146,8 @@ def _response(group: _Group, kind: str, sample: Sample, data: object) -> Respons
 
 
 def _numbers(value: object, what: str, length: int) -> Values:
-    return check_values(what, as_list(value, what, length), -MAX_COUNT, MAX_COUNT)
+    listed = value.tolist() if isinstance(value, array) else value
+    return check_values(what, as_list(listed, what, length), -MAX_COUNT, MAX_COUNT)
 
 
 def _add(

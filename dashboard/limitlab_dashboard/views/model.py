@@ -34,7 +34,7 @@ class Source(Layout):
         if model := document.model:
             channels = _counted(len(model.channels), "channel")
             if len(model.bins) > len(model.channels):
-                channels += f" of {_counted(len(model.bins), 'bin')}"
+                channels += f", {_counted(len(model.bins), 'bin')}"
             processes = _counted(len(model.layout.homes), "process", "processes")
             size = f"{channels}, {processes}, {_counted(len(model.nuisances), 'nuisance')}"
         self.fill(
