@@ -139,11 +139,37 @@ async def test_a_long_ranking_waits_for_the_limits_and_is_kept_through_a_switch(
     assert re.findall('class="change">(.*?)<', page.parts["model_ranking"]) == [""] * 14
     await page.settled()
     names = [function.__name__ for function in started]
-    assert started[: names.index("_rank")].count(Inference.limit) == 3
+    before = started[: names.index("_rank")]
+    assert (before.count(Inference.limit), before.count(Inference.posterior)) == (2, 1)
     ranked = ranking(page.analysis)
     assert ranked == dict(impacts(page.model))
     page.act("model_switch", "-3")
     assert ranking(page.analysis) == ranked
+
+
+@live
+async def test_a_rough_bayesian_limit_stands_in_and_the_posterior_is_found_once(monkeypatch):
+    started, call, release = [], pool.call, asyncio.Event()
+
+    async def held(function, *args):
+        started.append((function, *args[1:2]))
+        if function is Inference.posterior:
+            await release.wait()
+        return await call(function, *args)
+
+    monkeypatch.setattr(pool, "call", held)
+    page = opened()
+    async with asyncio.timeout(PATIENCE):
+        while not (rough := re.findall('data-rough="bayesian_mu">(.*?)<', page.whole_html)):
+            await asyncio.sleep(0.01)
+    assert rough == ["≈2.5"]
+    assert "bayesian" not in page.readouts
+    release.set()
+    await page.settled()
+    assert "data-rough" not in page.whole_html
+    assert page.readouts["bayesian_mu"] == "2.466"
+    assert started.count((Inference.posterior,)) == 1
+    assert (Inference.curve, "bayesian") not in started
 
 
 @live

@@ -19,6 +19,6 @@ def posterior(model: Model, flat_in: str, alpha: float) -> Posterior:
     """The posterior of μ."""
     if counting := as_counting(model):
         return CountingPosterior(counting, flat_in, alpha)
-    from limitlab.averaging import bayes
+    from limitlab.averaging.bayes import posterior as general
 
-    return bayes.posterior(model, flat_in)
+    return general.posterior(model, flat_in, alpha)

@@ -24,7 +24,7 @@ class Priors:
         self.low, self.high = low, high = likelihood.low, likelihood.high
         self.gamma = np.flatnonzero(likelihood.is_poisson)
         self.uniform = np.flatnonzero([isinstance(c, Uniform) for c in constraints])
-        acting = {k for k, _, _ in likelihood.model.links}
+        acting = {k for e in likelihood.arrays.effects.values() for k in np.unique(e.parameter)}
         self.free = np.flatnonzero(
             [isinstance(c, Free) and k in acting for k, c in enumerate(constraints)]
         )

@@ -72,8 +72,9 @@ def log_polynomial(up: Array, down: Array) -> Curve:
         x = np.minimum(np.maximum(theta, -1.0), 1.0)
         value = np.maximum(1 + x * _horner(series, x), ZERO)
         yield np.log(value) + (theta - x) * np.where(theta > 0, rise, -fall)
-        yield (slope := _horner(first, x) / value)
-        yield _horner(second, x) / value - slope * slope
+        inverse = (value > ZERO) / value  # where the sextic dips below zero, the factor is flat
+        yield (slope := _horner(first, x) * inverse)
+        yield _horner(second, x) * inverse - slope * slope
 
     return curve
 

@@ -10,13 +10,17 @@ import limitlab as ll
 from limitlab import impacts
 from limitlab.caching import cached_property
 from limitlab.methods.asymptotic import AsymptoticCLs
-from limitlab.methods.bayesian import Bayesian
+from limitlab.methods.bayesian import Bayesian, rough_limit
 from limitlab.methods.hybrid import HybridCLs
 from limitlab.methods.profile import Profile
 from limitlab.model.counting import as_counting
 from limitlab.numerics.arrays import Array
 from limitlab.numerics.estimate import Estimate
 from limitlab_dashboard.state.document import Document
+
+# The posterior is tabulated at these relative distances on each side of its limit, which resolve a
+# peak of any width, and then at these multiples of the limit.
+_DISTANCES, _BEYOND = np.geomspace(1e-7, 1, 1000), np.geomspace(2.02, 1e3, 200)
 
 
 class Description(NamedTuple):
@@ -37,6 +41,14 @@ class Scan(NamedTuple):
     b_profiled: Array
     physical: Array
     t_tilde: Array
+
+
+class Density(NamedTuple):
+    """The Bayesian limit, and the posterior's density at enough values of μ to draw it from."""
+
+    limit: Estimate
+    mu: Array
+    pdf: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +103,15 @@ class Inference:
     def limit(self, method: str) -> Estimate:
         found = getattr(self, method)
         return Estimate(float(found.observed), float(found.error))
+
+    def rough_bayesian(self) -> float:
+        return rough_limit(self.model, self.cl)
+
+    def posterior(self) -> Density:
+        """The limit comes with its curve, for which another worker would have to sample again."""
+        limit = self.limit("bayesian")
+        mu = limit.value * np.concatenate([1 - _DISTANCES[::-1], 1 + _DISTANCES, _BEYOND])
+        return Density(limit, mu, self.bayesian.pdf(mu))
 
     def best_fit(self) -> tuple[float, float]:
         return self.profile.mu_hat, self.profile.b_hat

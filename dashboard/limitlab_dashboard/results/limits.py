@@ -81,6 +81,9 @@ def infer(analysis: Analysis, method: Callable[..., T], *args: Hashable) -> T:
 
 def curve(analysis: Analysis, method: str, name: str, mu: Array) -> Array:
     """One of a method's functions of μ."""
+    if analysis.general and (method, name) == ("bayesian", "pdf"):
+        found = infer(analysis, Inference.posterior)
+        return np.asarray(np.interp(mu, found.mu, found.pdf))
     return infer(
         analysis, Inference.curve, method, limit(analysis, method), name, tuple(mu.tolist())
     )
@@ -107,13 +110,28 @@ def best_fit(analysis: Analysis) -> tuple[float, float]:
 
 def limit(analysis: Analysis, method: str) -> Estimate:
     """A method's limit on μ, with its numerical error."""
+    if analysis.general and method == "bayesian":
+        return infer(analysis, Inference.posterior).limit
     return infer(analysis, Inference.limit, method)
+
+
+def rough_bayesian(analysis: Analysis) -> float | None:
+    """A stand-in for a general model's Bayesian limit while that is awaited, if there is one."""
+    if not (analysis.general and analysis.work.background):
+        return None
+    found = answer(
+        lambda: analysis.briefly(Inference.rough_bayesian, inference(analysis), quick=False)
+    )
+    return found if isinstance(found, float) else None
 
 
 @result
 def outcomes(analysis: Analysis) -> dict[str, Estimate | ll.LimitLabError | None]:
     """Each method's limit, or why it has none, or None while it is awaited."""
-    answer(limit, analysis, "asymptotic_cls")  # the quickest for a large model, so asked for first
+    if analysis.general:  # These are the quickest for a large model, so they are asked for first.
+        answer(description, analysis)
+        rough_bayesian(analysis)
+    answer(limit, analysis, "asymptotic_cls")
     return {method: answer(limit, analysis, method) for method in METHODS}
 
 

@@ -16,6 +16,7 @@ from limitlab_dashboard.results.limits import (
     limit,
     limits,
     outcomes,
+    rough_bayesian,
     tested,
     unit_events,
 )
@@ -55,13 +56,18 @@ def limit_bars(analysis: Analysis) -> str:
     if not isinstance(unit, float):
         found, unit = dict.fromkeys(found, unit), 0.0
     known = {name: x for name, x in found.items() if isinstance(x, Estimate)}
-    signal = unit * tested(analysis)
-    highest = max((unit * x.value for x in known.values()), default=0.0) or 1.0
+    rough = rough_bayesian(analysis) if found["bayesian"] is None and unit else None
+    signal, values = unit * tested(analysis), [rough or 0.0, *(x.value for x in known.values())]
+    highest = unit * max(values) or 1.0
     end = round_up(1.02 * max(highest, signal * (signal < 10 * highest)), (1, 2, 3, 4, 6, 8, 10))
     rows = []
     for name, label, remark, colour in _BARS:
         row = {"name": name, "label": label, "remark": remark, "colour": colour, "share": 0.0}
         row |= dict.fromkeys(("events", "mu"), "…" if found[name] is None else "—")
+        row["rough"] = name == "bayesian" and rough is not None
+        if rough is not None and row["rough"]:
+            row |= {"remark": "rough", "share": round(100 * unit * rough / end, 1)}
+            row |= {"events": f"≈{number(unit * rough, 2)}", "mu": f"≈{number(rough, 2)}"}
         if name in known:
             mu, error = known[name]
             row["share"] = round(100 * unit * mu / end, 1)

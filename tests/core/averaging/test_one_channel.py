@@ -10,7 +10,7 @@ from scipy import special, stats
 
 import limitlab as ll
 from limitlab.averaging import choose
-from limitlab.averaging.bayes import posterior as sampled_posterior
+from limitlab.averaging.bayes.posterior import posterior as sampled_posterior
 from limitlab.averaging.cls import hybrid as sampled_hybrid
 from tests.core.averaging.brute import assert_within_error, normal_grid, one_channel_limit
 

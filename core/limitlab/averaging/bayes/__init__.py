@@ -1,0 +1,1 @@
+"""The posterior of μ in general models. docs/general-models.md derives the methods."""

@@ -1,0 +1,106 @@
+"""The particles as Markov chains: their draws of μ, whether they have mixed, and the limit."""
+
+import numpy as np
+from scipy import special
+
+from limitlab.averaging.bayes.draws import Draws, quantile
+from limitlab.averaging.bayes.joint import JointPosterior, Tilt
+from limitlab.averaging.bayes.particles import ISLANDS, Particles
+from limitlab.numerics.arrays import Array
+from limitlab.numerics.estimate import Estimate
+
+# The tilt reaches into the tail by factors of TILT_STEP, each after so many moves to find it.
+TILT_STEP, TUNING_MOVES = 0.05, 3
+# Chains have mixed if R̂ is below this for every parameter (Gelman and Rubin, 1992).
+MIXED = 1.2
+# The islands' masses serve as weights only if they are effectively more than this many.
+LEAST_ISLANDS = 5.0
+# Sixteen islands know their own scatter only roughly: Student's t passes 3.6 as seldom as a normal
+# variable passes 3.
+SAFETY = 1.2
+
+
+class Chains:
+    """`size` chains on each island, made with `moves` at each stage, that aim at the limit at α.
+
+    After `extend` there are `draws` and their `limit`. `r_hat` is the largest over the parameters.
+    """
+
+    def __init__(self, posterior: JointPosterior, alpha: float, size: int, moves: int) -> None:
+        self.posterior, self.alpha = posterior, alpha
+        self.particles = Particles(posterior, size, moves)
+        level, deepest = 1.0, min(alpha, TILT_STEP)
+        while level > deepest:
+            level = max(level * TILT_STEP, deepest)
+            x = self._tune()
+            weights = np.exp(-self.particles.tilt(x)[0])
+            median, far = quantile(x, weights, np.array([0.5, level]))
+            self.particles.lean(Tilt(level, median, (median - far) / special.ndtri(level)))
+        self._tune()
+        self.warm_up = self.particles.gradients
+        self._x: list[Array] = []
+        self._scores: list[Array] = []
+        self._start = self.particles.x.copy()
+        self._sums, self._squares = np.zeros((2, *self._start.shape))
+
+    def __len__(self) -> int:
+        return len(self._x)
+
+    def extend(self, count: int) -> None:
+        """Add so many draws to each chain."""
+        for _ in range(count):
+            self.particles.move()
+            self._x.append(self.particles.x[:, 0].copy())
+            self._scores.append(self.particles.score())
+            self._sums += (moved := self.particles.x - self._start)
+            self._squares += moved**2
+        means = self._sums / len(self)
+        within = (self._squares / len(self) - means**2).mean(axis=0)
+        between = (self._start + means).var(axis=0)
+        self.r_hat = float(np.sqrt(1 + between / np.maximum(within, 1e-300)).max())
+        self._estimate()
+
+    def _tune(self) -> Array:
+        seen = []
+        for _ in range(TUNING_MOVES):
+            self.particles.tune()
+            seen.append(self.particles.x[:, 0].copy())
+        return np.array(seen)
+
+    def _estimate(self) -> None:
+        # Chains that have mixed have forgotten their start. Others keep to the modes that their
+        # island found, and then each island counts by its estimate of their mass, if those agree.
+        x, masses = np.array(self._x), special.softmax(self.particles.log_evidence)
+        self.masses_agree = bool(1 / (masses @ masses) > LEAST_ISLANDS)
+        weighted = self.r_hat > MIXED and self.masses_agree
+        shares = masses if weighted else np.full(ISLANDS, 1 / ISLANDS)
+        ratios = np.exp(-self.particles.tilt(x)[0])
+        by_chain = shares.repeat(x.shape[1] // ISLANDS)
+        self.draws = draws = Draws(x, np.array(self._scores), by_chain, ratios, self.alpha)
+
+        influences = draws.influences().reshape(len(x), ISLANDS, -1)
+        # The jackknife: the change on leaving out each island.
+        by_islands = np.linalg.norm(influences.sum(axis=(0, 2)) / (1 - shares))
+        error = max(
+            np.linalg.norm(influences.sum(axis=0)), by_islands * (SAFETY if weighted else 1)
+        )
+        if self.r_hat > MIXED and not weighted:
+            error = np.hypot(error, _disagreement(influences.sum(axis=2), masses))
+        ends, errors = draws.interval(float(error))
+        low, limit, high = self.posterior.mu(np.insert(ends, 1, draws.limit)).tolist()
+        self.limit = Estimate(limit, (high - low) / (2 * errors))
+
+
+def _disagreement(influences: Array, masses: Array) -> float:
+    """How far the islands' results differ beyond their noise, from influences by draw and island.
+
+    That does not average away if their shares are unknown. It is the larger of their spread and of
+    the change on weighting them by `masses`.
+    """
+    half = len(influences) // 2
+    offsets = ISLANDS * influences.sum(axis=0)
+    drifts = ISLANDS * (influences[:half].sum(axis=0) - influences[-half:].sum(axis=0))
+    noise = np.mean(drifts**2)
+    # Chance alone raises the spread's square to twice the noise, or the change's to four times, in
+    # fewer than one case in ten.
+    return float(np.sqrt(max(offsets.var() - 2 * noise, (masses @ offsets) ** 2 - 4 * noise, 0)))

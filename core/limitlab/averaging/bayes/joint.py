@@ -1,0 +1,188 @@
+"""The joint posterior of μ and the nuisances, and a path to it from a normal distribution.
+
+Points are rows of unbounded coordinates, of which the first is that of μ.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from limitlab.averaging.bayes.mass_matrix import Information, MassMatrix, information
+from limitlab.averaging.bayes.unbounded import Mapped, Unbounded
+from limitlab.averaging.space import TINY
+from limitlab.likelihood.likelihood import Likelihood
+from limitlab.likelihood.ratio import Ratio
+from limitlab.model.arrays import ModelArrays
+from limitlab.model.constraints import Free
+from limitlab.model.responses import Exponential, Polynomial
+from limitlab.numerics import poisson
+from limitlab.numerics.arrays import Array, Index, Mask
+
+# For μ and other parameters with flat priors, the path starts this many times wider than the fit.
+WIDER = 2.0
+# The coordinate of μ turns logarithmic at this many standard errors above the fit.
+BEND = 3.0
+# Points are taken in batches whose arrays hold about so many numbers, to fit the processor's cache.
+BATCH_ENTRIES = 40_000
+# The information is averaged over fewer points if their slopes would be more numbers than this.
+MAX_SLOPES = 2_000_000
+# A parameter is steep if one unit of it changes a yield by more than this factor.
+STEEP = 3.0
+# Where only the data can bound a parameter, its prior counts as this many times its usual spread.
+UNBOUNDED = 1e6
+
+
+class Tilt(NamedTuple):
+    """The factor 1 / (α + P(x₀)), for a normal tail P of this `centre` and `width`.
+
+    If P is the posterior's own tail, the factor spreads the draws evenly over ln P down to ln α,
+    so that many lie near the limit. This is umbrella sampling (Torrie and Valleau, 1977).
+    """
+
+    alpha: float = 1.0
+    centre: float = -np.inf
+    width: float = 1.0
+
+    def __call__(self, x: Array) -> tuple[Array, Array]:
+        """ln of the factor, and its derivative."""
+        z = (x - self.centre) / self.width
+        level = self.alpha + special.ndtr(-z)
+        return -np.log(level), np.exp(-z * z / 2) / (np.sqrt(2 * np.pi) * self.width * level)
+
+
+class JointPosterior:
+    """The prior is flat in μ or, if `by_yield`, in the total signal.
+
+    The path starts from independent normals of these `centres` and `widths`, which are close to
+    the priors, where those are not flat.
+    """
+
+    def __init__(self, likelihood: Likelihood, by_yield: bool) -> None:
+        self.likelihood, self.by_yield = likelihood, by_yield
+        low, high = np.append(0.0, likelihood.low), np.append(np.inf, likelihood.high)
+        self.is_flat = np.append(True, likelihood.data.weights[0] == 0)
+        fit, self.spreads = fit_and_spreads(likelihood)
+        centres = np.where(self.is_flat, fit, np.append(0.0, likelihood.mode))
+        spreads = np.minimum(self.spreads, (high - low) / 2)
+        # A well measured flat parameter is usually a factor. A far knee makes its coordinate its
+        # logarithm, in which products are sums.
+        height = np.where(self.is_flat, np.minimum(centres - low, high - centres) / spreads, 0.0)
+        self.unbounded = Unbounded(low, high, spreads * (1 + height**2) / 2)
+        self.bend = fit[0] + BEND * spreads[0]
+        # A free parameter without an effect has no posterior, and keeps its normal distribution.
+        self.idle = 1 + idle_parameters(likelihood)
+
+        self.is_steep = np.append(False, _is_steep(likelihood.arrays))
+
+        reach = spreads * np.where(self.is_flat, WIDER, 1.0)
+        margin = (
+            np.minimum(np.maximum(np.minimum(centres - low, high - centres), spreads), reach) / 4
+        )
+        ends = np.clip([centres - reach, centres + reach], low + margin, high - margin)
+        ends[:, 0] = self.bend * np.arcsinh(ends[:, 0] / self.bend)
+        below, above = self.unbounded.inverse(ends)
+        self.centres, self.widths = (above + below) / 2, (above - below) / 2
+
+    def mu(self, x: Array) -> Array:
+        """μ, from its coordinate."""
+        knee = self.unbounded.knees[0]
+        return np.asarray(self.bend * np.sinh(knee * np.logaddexp(0, x / knee) / self.bend))
+
+    def _mapped(self, x: Array) -> Mapped:
+        """(μ, θ). Far out μ grows exponentially, so that a heavy tail takes few steps to cross."""
+        values, slopes, log_jacobian, gradient = self.unbounded(x)
+        angle = values[:, 0] / self.bend
+        gradient[:, 0] += np.tanh(angle) * slopes[:, 0] / self.bend
+        values[:, 0] = self.bend * np.sinh(angle)
+        slopes[:, 0] *= np.cosh(angle)
+        return Mapped(values, slopes, log_jacobian + np.log(np.cosh(angle)), gradient)
+
+    def log_reference(self, x: Array) -> tuple[Array, Array]:
+        """ln of the normal density at the path's start, and its gradient."""
+        pull = (x - self.centres) / self.widths
+        return -np.vecdot(pull, pull) / 2, -pull / self.widths
+
+    def log_density(self, x: Array) -> tuple[Array, Array]:
+        """ln of the posterior density, up to a constant, and its gradient."""
+        columns = self.likelihood.columns
+        batches = 1 + len(x) * max(len(columns.basis.parameter), len(columns.side)) // BATCH_ENTRIES
+        parts = map(self._log_density, np.array_split(x, min(batches, len(x))))
+        log, gradient = map(np.concatenate, zip(*parts, strict=True))
+        return log, gradient
+
+    def _log_density(self, x: Array) -> tuple[Array, Array]:
+        likelihood, arrays, bins = (
+            self.likelihood,
+            self.likelihood.arrays,
+            len(self.likelihood.counts),
+        )
+        values, slopes, log, gradient = self._mapped(x)
+        mu, theta = values[:, :1], values[:, 1:]
+        yields, gradient_of_sum = likelihood.columns.with_gradient(theta, likelihood.data.rates)
+        # As in every average, neither a bin's signal nor its background goes below zero.
+        sides = np.maximum(likelihood.columns.to_sides(yields), 0)
+        signal = sides[:, :bins]
+        means = np.maximum(mu * signal + sides[:, bins:], TINY)
+        constraints = likelihood.constraints(theta, likelihood.data)
+        log -= (poisson.deviance(arrays.counts, means).sum(axis=1) + next(constraints)) / 2
+        by_mean = arrays.counts / means - 1
+        by_signal = mu * by_mean
+        if self.by_yield:
+            total = np.maximum(signal.sum(axis=1), TINY)
+            log += np.log(total)
+            by_signal += 1 / total[:, None]
+        by_side = np.hstack([by_signal, by_mean]) * (sides > 0)
+        by_theta = gradient_of_sum(by_side.take(likelihood.columns.side, axis=1)) - next(
+            constraints
+        )
+        gradient[:, 0] += slopes[:, 0] * np.vecdot(by_mean, signal)
+        gradient[:, 1:] += slopes[:, 1:] * by_theta
+        if len(k := self.idle):
+            log -= values[:, k] @ (1 / self.spreads[k])
+            gradient[:, k] -= slopes[:, k] / self.spreads[k]
+        return log, gradient
+
+    def information(self, x: Array, count: int) -> Information:
+        """What the counts say about the coordinates, near about `count` of these points."""
+        slopes = len(self.likelihood.counts) * (1 + self.likelihood.blocks.width)
+        count = max(min(count, MAX_SLOPES // slopes), 3)
+        return information(self.likelihood, *self._mapped(x[:: max(len(x) // count, 1)])[:2])
+
+    def mass_matrix(self, x: Array, known: Information, beta: float) -> MassMatrix:
+        """The mass matrix for particles `x`, at β along the path."""
+        mapped = self._mapped(x)
+        prior = (mapped.slopes / self.spreads * ~self.is_flat) ** 2 + mapped.gradient**2
+        precision = beta * prior.mean(axis=0) + (1 - beta) / self.widths**2
+        return MassMatrix(self.likelihood, known, precision, beta, self.is_steep)
+
+
+def _is_steep(arrays: ModelArrays) -> Mask:
+    is_steep = np.zeros(len(arrays.constraints), dtype=bool)
+    for kind, (k, _, up, down) in arrays.effects.items():
+        if kind in (Exponential, Polynomial):
+            is_steep[k[np.fmax(np.abs(np.log(up)), np.abs(np.log(down))) > np.log(STEEP)]] = True
+    return is_steep
+
+
+def idle_parameters(likelihood: Likelihood) -> Index:
+    """The free parameters that move no yield."""
+    is_idle = np.array([isinstance(c, Free) for c in likelihood.arrays.constraints], dtype=bool)
+    for effects in likelihood.arrays.effects.values():
+        is_idle[effects.parameter] = False
+    return is_idle.nonzero()[0]
+
+
+def fit_and_spreads(likelihood: Likelihood) -> tuple[Array, Array]:
+    """The best fit (μ, θ) with μ ≥ 0, and the spread of each prior or, if flat, the fit's error."""
+    fit = Ratio(likelihood).physical
+    point = np.append(fit.mu[0], fit.theta[0])
+    known = information(likelihood, point[None], np.ones((1, len(point))))
+    spreads = np.append(UNBOUNDED / np.linalg.norm(known.shared[:, 0]), likelihood.scale)
+    is_free = np.append(False, np.isinf(likelihood.high) & (likelihood.data.weights[0] == 0))
+    is_free[1 + idle_parameters(likelihood)] = False
+    spreads[is_free] *= UNBOUNDED
+    flat = np.append(True, likelihood.data.weights[0] == 0).nonzero()[0]
+    covariance = MassMatrix(likelihood, known, spreads**-2, 1.0, is_free).covariance(flat)
+    spreads[flat] = np.sqrt(covariance[np.arange(len(flat)), flat])
+    return point, spreads

@@ -1,0 +1,164 @@
+"""Sequential Monte Carlo with Hamiltonian moves, on many particles at once.
+
+The particles follow the densities reference^(1 − β) · posterior^β as β rises from 0 to 1, so that
+every mode gets its share (Del Moral, Doucet and Jasra, 2006). At each stage they are resampled, and
+moved by Hamiltonian Monte Carlo (Neal, arXiv:1206.1901). They live on islands that never exchange
+particles, whose scatter measures the error.
+"""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from limitlab.averaging.bayes.joint import JointPosterior, Tilt
+from limitlab.averaging.points import LOG_ZERO, SEED
+from limitlab.numerics.arrays import Array, Mask
+
+ISLANDS = 16
+# Each rise of β leaves this effective share of the particles. With thousands of bins that would
+# take hundreds of stages, so β also grows by at least a factor of LEAST_GROWTH.
+KEPT_SHARE, LEAST_GROWTH = 0.7, 1.25
+# An island has lost the posterior if ln of its evidence is this far below the best.
+HOPELESS = 60.0
+# The step is tuned until this share of the trajectories is accepted. Its logarithm moves by
+# ADAPTATION times the miss.
+ACCEPTANCE, ADAPTATION = 0.75, 1.5
+# A trajectory lasts about a quarter period of the widest coordinate, in at most so many steps.
+DURATION, MAX_STEPS, MAX_STEPS_IN_STAGE = 1.5, 40, 8
+# Each particle's step is drawn afresh from this range, as the posterior's narrow places need short
+# steps, and no one length may resonate.
+JITTER = 0.1, 1.4
+# Steep parameters can make walls that reject a trajectory whatever its steps. So half the particles
+# hold them still, and the others shorten their steps until this share is accepted.
+STEEP_ACCEPTANCE = 0.55
+# The information is averaged over PROBES particles, anew each time β has grown by REFRESH, and
+# over more of them at the end.
+PROBES, LAST_PROBES, REFRESH = 8, 32, 2.0
+
+
+class Particles:
+    """`x` holds `size` particles for each island in turn, which follow the posterior once made.
+
+    `log_evidence` is each island's estimate of the posterior's mass, and `gradients` counts work.
+    """
+
+    def __init__(self, posterior: JointPosterior, size: int, moves: int) -> None:
+        self.posterior, self.rng = posterior, np.random.default_rng([SEED, size])
+        self.beta, self.tilt, self.step, self.gradients = 0.0, Tilt(), 0.5, 0
+        self.log_evidence, self.caution = np.zeros(ISLANDS), 1.0
+        normal = self.rng.normal(size=(ISLANDS * size, len(posterior.centres)))
+        self.x = posterior.centres + posterior.widths * normal
+        self._anneal(moves)
+
+    def _anneal(self, moves: int) -> None:
+        refreshed = 0.0
+        while self.beta < 1:
+            with np.errstate(all="ignore"):
+                ratio = (
+                    self.posterior.log_density(self.x)[0] - self.posterior.log_reference(self.x)[0]
+                )
+            ratio = np.where(np.isfinite(ratio), ratio, -np.inf)
+            beta = min(max(self.beta + _largest_rise(ratio), LEAST_GROWTH * self.beta), 1.0)
+            self._resample((beta - self.beta) * ratio)
+            self.beta = beta
+            if beta > REFRESH * refreshed or beta == 1:
+                known, refreshed = self.posterior.information(self.x, PROBES), beta
+            self.mass = self.posterior.mass_matrix(self.x, known, beta)
+            self._restart()
+            for _ in range(moves):
+                self.tune()
+
+    def lean(self, tilt: Tilt) -> None:
+        """Follow the posterior times this `tilt` from now on."""
+        self._resample(tilt(self.x[:, 0])[0] - self.tilt(self.x[:, 0])[0])
+        self.tilt = tilt
+        known = self.posterior.information(self.x, LAST_PROBES)
+        self.mass = self.posterior.mass_matrix(self.x, known, 1.0)
+        self._restart()
+
+    def tune(self) -> None:
+        """Make a move, and adapt the number and the length of the steps."""
+        # Turning slopes make the mass matrix heavy, and the particles then lie wider than M⁻¹.
+        # On the way, every coordinate should mix. At the end, it is μ that must.
+        wider = self.x[:, self.mass.shared].std(axis=0) / np.linalg.norm(self.mass.root, axis=0)
+        widest, most = (wider.max(), MAX_STEPS_IN_STAGE) if self.beta < 1 else (wider[0], MAX_STEPS)
+        self.steps = min(math.ceil(DURATION * max(widest, 1) / self.step), most)
+        accepted, bold = self.move()
+        self.step *= math.exp(ADAPTATION * (accepted[~bold].mean() - ACCEPTANCE))
+        if bold.any():
+            change = ADAPTATION * (accepted[bold].mean() - STEEP_ACCEPTANCE)
+            self.caution = min(self.caution * math.exp(2 * change), 1.0)
+
+    def move(self) -> tuple[Mask, Mask]:
+        """One leapfrog trajectory each, and Metropolis's test.
+
+        Returns which were accepted, and which were bold enough to move steep parameters.
+        """
+        step = self.step * self.rng.uniform(*JITTER, (len(self.x), 1))
+        bold = np.zeros(len(self.x), dtype=bool)
+        if (is_steep := self.posterior.is_steep).any():
+            bold[self.rng.integers(2) :: 2] = True
+            step = step * np.where(is_steep, self.caution * bold[:, None], 1.0)
+        momentum, x, force = self.rng.normal(size=self.x.shape), self.x, self.force
+        before = self.log - np.vecdot(momentum, momentum) / 2
+        with np.errstate(all="ignore"):  # a trajectory that overflows is rejected
+            for i in range(self.steps):
+                momentum += (step if i else step / 2) * force
+                x = x + self.mass.velocity(step * momentum)
+                log, force = self._at(x)
+            momentum += step / 2 * force
+            gain = log - np.vecdot(momentum, momentum) / 2 - before
+        accepted = gain > -self.rng.exponential(size=len(x))
+        self.x[accepted], self.log[accepted] = x[accepted], log[accepted]
+        self.force[accepted] = force[accepted]
+        return accepted, bold
+
+    def score(self) -> Array:
+        """The slope of ln(density) as x₀ rises, with the other coordinates following it."""
+        along = self.mass.root[:, 0]
+        return np.asarray(self.force[:, self.mass.shared] @ along / (along @ along))
+
+    def _restart(self) -> None:
+        with np.errstate(all="ignore"):
+            self.log, self.force = self._at(self.x)
+
+    def _at(self, x: Array) -> tuple[Array, Array]:
+        """ln of the present density, and the force that it exerts."""
+        self.gradients += len(x)
+        log, gradient = self.posterior.log_density(x)
+        if (beta := self.beta) < 1:
+            start, start_gradient = self.posterior.log_reference(x)
+            log = beta * log + (1 - beta) * start
+            gradient = beta * gradient + (1 - beta) * start_gradient
+        tilt, slope = self.tilt(x[:, 0])
+        gradient[:, 0] += slope
+        return log + tilt, self.mass.force(gradient)
+
+    def _resample(self, log_weights: Array) -> None:
+        """Systematic resampling within each island."""
+        log_weights = np.maximum(log_weights.reshape(ISLANDS, -1), LOG_ZERO)
+        self.log_evidence += special.logsumexp(log_weights, axis=1)
+        size = log_weights.shape[1]
+        shares = special.softmax(log_weights, axis=1)
+        edges = np.minimum(size * shares.cumsum(axis=1), size)
+        edges[:, -1] = size
+        reached = np.floor(edges + self.rng.random((ISLANDS, 1))).astype(np.intp)
+        self.x = self.x.repeat(np.diff(reached, axis=1, prepend=0).ravel(), axis=0)
+        # An island that has lost the posterior would only spoil the tuning. It starts again from
+        # the particles of others, but with no weight to speak of.
+        islands, best = self.x.reshape(ISLANDS, size, -1), self.log_evidence.max()
+        lost = self.log_evidence < best - HOPELESS
+        islands[lost] = islands[self.rng.choice(np.flatnonzero(~lost), lost.sum())]
+        self.log_evidence[lost] = best - HOPELESS / 2
+
+
+def _largest_rise(log_ratio: Array) -> float:
+    """The rise in β that leaves `KEPT_SHARE`, to a fifth of itself."""
+    below = log_ratio[log_ratio > -np.inf] - log_ratio.max()
+    rise = min(10 / max(-float(np.median(below)), 1.0), 1.0)
+    while (weights := np.exp(rise * below)).mean() ** 2 < KEPT_SHARE * (weights**2).mean():
+        rise /= 1.2
+        if rise * -np.median(below) < 1e-3:
+            break
+    return rise

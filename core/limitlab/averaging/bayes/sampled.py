@@ -1,0 +1,88 @@
+"""The posterior of μ for any model, from draws of μ and the nuisance parameters together.
+
+How long to sample is decided by counting operations and never by the clock, so that the same model
+always gives the same numbers.
+"""
+
+import math
+
+import numpy as np
+
+from limitlab.averaging.bayes.chains import Chains
+from limitlab.averaging.bayes.joint import JointPosterior
+from limitlab.averaging.bayes.logspline import logspline
+from limitlab.averaging.bayes.particles import ISLANDS
+from limitlab.averaging.bayes.table import Curves
+from limitlab.caching import cached_property
+from limitlab.numerics.arrays import Array
+from limitlab.numerics.estimate import Estimate
+
+# Each pair is a relative error, and the most work that is spent on getting below it. A unit of
+# work is about a second, as `_work_per_gradient` reckons it.
+BUDGETS = (1e-3, 0.5), (3e-3, 1.2), (9e-3, 10.0), (0.03, 30.0)
+# The first run has as many chains as this much work gives one gradient each, within these sizes
+# for an island.
+SWEEP, SIZES = 1.5e-3, (4, 128)
+# The draws of each chain before the first look. Each later look comes after LONGER more.
+FIRST_DRAWS, LONGER = 12, 0.25
+# If R̂ is above STUCK, and above FALLING times its value at the last look, the chains keep to
+# separate modes. More chains then gain more than longer ones.
+STUCK, FALLING = 1.5, 0.95
+# Each new run has so many times the chains. No array of particles holds more numbers than this.
+GROWTH, MAX_ENTRIES = 4, 2_000_000
+
+
+class SampledPosterior:
+    """The limit at α comes from the draws themselves, and the curves from a smooth fit to them."""
+
+    def __init__(self, posterior: JointPosterior, alpha: float) -> None:
+        chains = _sample(posterior, alpha)
+        self.posterior, self.alpha, self._limit = posterior, alpha, chains.limit
+        self._mu, self._weights = posterior.mu(chains.draws.x), chains.draws.weights
+
+    @cached_property
+    def _curves(self) -> Curves:
+        return logspline(self._mu.ravel(), self._weights.ravel())
+
+    def pdf(self, mu: Array) -> Array:
+        return self._curves.pdf(mu)
+
+    def tail(self, mu: Array) -> Array:
+        return self._curves.tail(mu)
+
+    def limit(self, alpha: float) -> Estimate:
+        if math.isclose(alpha, self.alpha):
+            return self._limit
+        return _sample(self.posterior, alpha).limit
+
+
+def _sample(posterior: JointPosterior, alpha: float) -> Chains:
+    """Longer chains, or more of them, until the limit is good enough."""
+    rate, spent = _work_per_gradient(posterior), 0.0
+    size, moves = int(np.clip(SWEEP / rate / ISLANDS, *SIZES)), 1
+    chains = Chains(posterior, alpha, size, moves)
+    chains.extend(FIRST_DRAWS)
+    last_r_hat = math.inf
+    while True:
+        work = rate * chains.particles.gradients
+        error = chains.limit.error / chains.limit.value
+        # Slow chains may still mix, so they first get as much work as it took to start them.
+        stuck = chains.r_hat > max(STUCK, FALLING * last_r_hat)
+        stuck, last_r_hat = stuck and chains.particles.gradients > 2 * chains.warm_up, chains.r_hat
+        restart = stuck and GROWTH * chains.particles.x.size < MAX_ENTRIES
+        budget = max((most for goal, most in BUDGETS if error > goal), default=0.0)
+        if spent + work * (1 + (GROWTH if restart else LONGER)) > budget:
+            return chains
+        if restart:
+            # If a few islands hold all the mass, the path was walked too quickly.
+            size, moves = (GROWTH * size, moves) if chains.masses_agree else (2 * size, moves + 1)
+            chains, spent = Chains(posterior, alpha, size, moves), spent + work
+            last_r_hat = math.inf
+        chains.extend(max(int(LONGER * len(chains)), FIRST_DRAWS - len(chains)))
+
+
+def _work_per_gradient(posterior: JointPosterior) -> float:
+    """Fitted to the times of published and generated models."""
+    columns = posterior.likelihood.columns
+    arrays = len(columns.basis.parameter) + len(columns.side) + 3 * len(posterior.centres)
+    return 3e-7 + 1.2e-8 * arrays
