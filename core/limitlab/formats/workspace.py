@@ -74,7 +74,7 @@ def _parse(text: str) -> tuple[object, set[str]]:
             raise InputError(f"the key {key!r:.40} is given twice in one object")
         if "type" in table and isinstance(name := table.get("name"), str):
             names.add(name)
-        # Nearly all of a large file is these lists. Packed at once, they take a quarter of the room.
+        # Nearly all of a large file is these lists. Packed, they take a quarter of the room.
         for key in ("hi_data", "lo_data") if "hi_data" in table else ():
             if isinstance(values := table.get(key), list) and set(map(type, values)) == {float}:
                 table[key] = array("d", values)
