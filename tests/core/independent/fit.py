@@ -10,6 +10,8 @@ from scipy import linalg, optimize, special
 
 ALPHA = 0.05
 SAME = 1e-5  # deviances this close belong to one minimum
+# The whitened gradient at which a descent stops: for a start, for a rival minimum, for a result.
+ROUGH, FAIR, FINE = 0.2, 5e-3, 1e-4
 FOLLOWED = 3  # how many local minima are followed as μ changes
 SCAN = np.linspace(-5, 5, 51)  # the values at which a parameter is tried for further minima
 BEYOND = (1.5, 3)  # multiples of a limit at which a second allowed region is looked for
@@ -44,7 +46,7 @@ def _whitening(information, bounded):
     return matrix / np.sqrt(2)
 
 
-def _minimise(likelihood, data, start, free, constrained):
+def _minimise(likelihood, data, start, free, slope, constrained=False):
     """One run of L-BFGS-B, or of SLSQP with every mean kept at or above 0."""
     low, high = likelihood.low[free], likelihood.high[free]
     information = likelihood.information(start, data)[np.ix_(free, free)]
@@ -67,7 +69,7 @@ def _minimise(likelihood, data, start, free, constrained):
         }
         how = {"method": "SLSQP", "constraints": means, "options": {"ftol": 1e-10, "maxiter": 200}}
     else:
-        options = {"ftol": 1e-13, "gtol": 1e-4, "maxiter": 60, "maxcor": 20, "maxls": 40}
+        options = {"ftol": 1e-13, "gtol": slope, "maxiter": 60, "maxcor": 20, "maxls": 40}
         how = {"method": "L-BFGS-B", "options": options}
     bounds = optimize.Bounds((low - start[free]) / scale, (high - start[free]) / scale)
     found = optimize.minimize(objective, np.zeros(len(free)), jac=True, bounds=bounds, **how)
@@ -75,7 +77,7 @@ def _minimise(likelihood, data, start, free, constrained):
     return x, found.fun, found.status != 1
 
 
-def descend(likelihood, data, start, held=(), polish=False):
+def descend(likelihood, data, start, held=(), slope=FAIR):
     """The local minimum below `start`, with the parameters `held` fixed."""
     x = np.clip(start, likelihood.low, likelihood.high)
     movable = likelihood.low < likelihood.high
@@ -86,14 +88,14 @@ def descend(likelihood, data, start, held=(), polish=False):
         with np.errstate(all="ignore"):  # trial steps may overflow
             for _ in range(12):  # each run is whitened afresh
                 try:
-                    x, value, ended = _minimise(likelihood, data, x, free, constrained=False)
+                    x, value, ended = _minimise(likelihood, data, x, free, slope)
                 except (linalg.LinAlgError, ValueError):  # a start with absurd yields
                     return Fit(np.inf, x)
-                if (ended and not polish) or last - value < 1e-7:
+                if (ended and slope > FINE) or last - value < 1e-7:
                     break
                 last = value
-            if likelihood.means(x)[0].min() < 0:
-                x = _minimise(likelihood, data, x, free, constrained=True)[0]
+            if slope < ROUGH and likelihood.means(x)[0].min() < 0:
+                x = _minimise(likelihood, data, x, free, slope, constrained=True)[0]
     with np.errstate(all="ignore"):
         return Fit(np.nan_to_num(likelihood.deviance(x, data), nan=np.inf, posinf=np.inf), x)
 
@@ -158,10 +160,10 @@ class Profile:
         self.likelihood, self.data, self.rng = likelihood, data, rng
         self.minima = list(starts)
 
-    def _from(self, start, mu, polish=False):
+    def _from(self, start, mu, slope=FAIR):
         if mu is None:
-            return descend(self.likelihood, self.data, start, polish=polish)
-        return descend(self.likelihood, self.data, np.r_[mu, start[1:]], [0], polish)
+            return descend(self.likelihood, self.data, start, slope=slope)
+        return descend(self.likelihood, self.data, np.r_[mu, start[1:]], [0], slope)
 
     def _keep(self, fits, mu):
         fits = sorted(fits, key=_deviance)
@@ -169,7 +171,7 @@ class Profile:
         for fit in fits[1:]:
             if fit.deviance > distinct[-1].deviance + 100 * SAME:
                 distinct.append(fit)
-        best = min(fits[0], self._from(fits[0].x, mu, polish=True), key=_deviance)
+        best = min(fits[0], self._from(fits[0].x, mu, FINE), key=_deviance)
         self.minima = [best.x] + [fit.x for fit in distinct[1:FOLLOWED]]
         return best
 
@@ -203,7 +205,7 @@ class Profile:
                 x = best.x.copy()
                 x[i] = value
                 # The others adapt first, or this one might roll straight back.
-                fits.append(self._from(descend(likelihood, data, x, [*held, i]).x, mu))
+                fits.append(self._from(descend(likelihood, data, x, [*held, i], ROUGH).x, mu))
         return self._keep(fits, mu)
 
 
