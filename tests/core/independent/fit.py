@@ -12,6 +12,7 @@ ALPHA = 0.05
 SAME = 1e-5  # deviances this close belong to one minimum
 # The whitened gradient at which a descent stops: for a start, for a rival minimum, for a result.
 ROUGH, FAIR, FINE = 0.2, 5e-3, 1e-4
+STIFFNESS = 30  # of the penalty on the square of a negative mean, in deviance per event²
 FOLLOWED = 3  # how many local minima are followed as μ changes
 SCAN = np.linspace(-5, 5, 51)  # the values at which a parameter is tried for further minima
 BEYOND = (1.5, 3)  # multiples of a limit at which a second allowed region is looked for
@@ -46,8 +47,8 @@ def _whitening(information, bounded):
     return matrix / np.sqrt(2)
 
 
-def _minimise(likelihood, data, start, free, slope, constrained=False):
-    """One run of L-BFGS-B, or of SLSQP with every mean kept at or above 0."""
+def _minimise(likelihood, data, start, free, slope=None, penalty=None):
+    """One run of L-BFGS-B down to `slope`, or else of SLSQP with every mean kept at or above 0."""
     low, high = likelihood.low[free], likelihood.high[free]
     information = likelihood.information(start, data)[np.ix_(free, free)]
     matrix = np.zeros((len(start), len(free)))
@@ -58,10 +59,10 @@ def _minimise(likelihood, data, start, free, slope, constrained=False):
         return start + matrix @ z
 
     def objective(z):
-        value, gradient, _ = likelihood.evaluate(point(z), data)
+        value, gradient, _ = likelihood.evaluate(point(z), data, penalty)
         return value[0], gradient[0] @ matrix
 
-    if constrained:
+    if slope is None:
         means = {
             "type": "ineq",
             "fun": lambda z: likelihood.means(point(z))[0][0],
@@ -78,26 +79,43 @@ def _minimise(likelihood, data, start, free, slope, constrained=False):
 
 
 def descend(likelihood, data, start, held=(), slope=FAIR):
-    """The local minimum below `start`, with the parameters `held` fixed."""
+    """The local minimum below `start`, with the parameters `held` fixed.
+
+    The means of empty bins are kept from going negative by an augmented Lagrangian. That leaves
+    them a little off, which SLSQP mends where the `slope` is `FINE`.
+    """
     x = np.clip(start, likelihood.low, likelihood.high)
-    movable = likelihood.low < likelihood.high
-    movable[list(held)] = False
-    free = np.flatnonzero(movable)
-    if len(free):
-        last = np.inf
-        with np.errstate(all="ignore"):  # trial steps may overflow
-            for _ in range(12):  # each run is whitened afresh
-                try:
-                    x, value, ended = _minimise(likelihood, data, x, free, slope)
-                except (linalg.LinAlgError, ValueError):  # a start with absurd yields
-                    return Fit(np.inf, x)
-                if (ended and slope > FINE) or last - value < 1e-7:
-                    break
-                last = value
-            if slope < ROUGH and likelihood.means(x)[0].min() < 0:
-                x = _minimise(likelihood, data, x, free, slope, constrained=True)[0]
-    with np.errstate(all="ignore"):
-        return Fit(np.nan_to_num(likelihood.deviance(x, data), nan=np.inf, posinf=np.inf), x)
+    free = np.setdiff1d(np.flatnonzero(likelihood.low < likelihood.high), held)
+    if not len(free):
+        return Fit(likelihood.deviance(x, data), x)
+    empty, multipliers = data.counts == 0, np.zeros(len(data.counts))
+
+    def force(means):
+        return empty * np.maximum(multipliers - 2 * STIFFNESS * means, 0)
+
+    def penalty(means):
+        push = force(means)
+        return (push**2 - multipliers**2) / (4 * STIFFNESS), -push
+
+    last = np.inf
+    with np.errstate(all="ignore"):  # trial steps may overflow
+        for _ in range(1 if slope == ROUGH else 12):  # each run is whitened afresh
+            try:
+                x, value, ended = _minimise(
+                    likelihood, data, x, free, slope, penalty if empty.any() else None
+                )
+            except (linalg.LinAlgError, ValueError):  # a start with absurd yields
+                return Fit(np.inf, x)
+            means = likelihood.means(x)[0][0]
+            gain = penalty(means)[0].sum() + multipliers @ means  # what an update would add
+            multipliers = force(means)
+            if (ended and slope > FINE and gain < SAME) or abs(last - value) < 1e-7:
+                break
+            last = value
+        if slope == FINE and multipliers.any():
+            x = _minimise(likelihood, data, x, free)[0]
+            value = likelihood.deviance(x, data)
+    return Fit(value if np.isfinite(value) and means[~empty].min(initial=1) > 0 else np.inf, x)
 
 
 def _changes(likelihood, x, which, values):
@@ -171,7 +189,8 @@ class Profile:
         for fit in fits[1:]:
             if fit.deviance > distinct[-1].deviance + 100 * SAME:
                 distinct.append(fit)
-        best = min(fits[0], self._from(fits[0].x, mu, FINE), key=_deviance)
+        polished = self._from(fits[0].x, mu, FINE)
+        best = polished if polished.deviance < fits[0].deviance + 1 else fits[0]
         self.minima = [best.x] + [fit.x for fit in distinct[1:FOLLOWED]]
         return best
 

@@ -105,10 +105,7 @@ def _poisson(n, mean):
     value, slope = 2 * count * (excess - np.log1p(excess)), 2 * (1 - count / safe)
     below, curvature = mean - safe, 2 * count / safe**2
     value, slope = value + below * (slope + curvature * below / 2), slope + curvature * below
-    # An empty bin's term is 2·mean. It has its least just below 0, for the same reason.
-    below = np.minimum(mean, 0) / FLOOR**0.5
-    empty, empty_slope = 2 * mean + below**2, 2 + 2 * below / FLOOR**0.5
-    return np.where(positive, value, empty), np.where(positive, slope, empty_slope)
+    return np.where(positive, value, 2 * mean), np.where(positive, slope, 2.0)
 
 
 class Likelihood:
@@ -213,8 +210,11 @@ class Likelihood:
 
         return yields @ self.to_bins, gradient
 
-    def evaluate(self, x, data):
-        """The deviance, its gradient and the bins' means, for each row of x."""
+    def evaluate(self, x, data, penalty=None):
+        """The deviance, its gradient and the bins' means, for each row of x.
+
+        `penalty(means)` gives a further term for each bin, and its derivative.
+        """
         x = np.atleast_2d(x)
         means, gradient = self.means(x)
         tau, bins = self.tau[self.poissons], means.shape[1]
@@ -222,6 +222,10 @@ class Likelihood:
             np.concatenate([data.counts, tau * data.centres[self.poissons]]),
             np.concatenate([means, tau * x[:, self.poissons]], axis=1),
         )
+        if penalty:
+            more, more_slope = penalty(means)
+            terms[:, :bins] += more
+            slopes[:, :bins] += more_slope
         pull = x - data.centres
         slope = gradient(slopes[:, :bins]) + 2 * self.precision * pull
         slope[:, self.poissons] += tau * slopes[:, bins:]
