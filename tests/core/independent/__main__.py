@@ -47,7 +47,15 @@ def main():
     if len(usable) < len(cases):
         print(f"{len(cases) - len(usable)} of {len(cases)} models have no usable reference")
     check = campaign.check_bayesian if given.bayesian else campaign.check_asymptotic
-    return 1 if campaign.compare(usable, check, given.reorder, given.verbose) else 0
+    failed = campaign.compare(usable, check, given.reorder, given.verbose)
+    if failed and not given.bayesian and not given.only:
+        print("\nThose again, after a longer search for their references:")
+        for case in failed:
+            if known[case]["effort"] < campaign.SETTLING_EFFORT:
+                known[case] = campaign.settled(known[case])
+                campaign.append(path, known[case])
+        failed = campaign.compare({case: known[case] for case in failed}, check, given.reorder)
+    return 1 if failed else 0
 
 
 if __name__ == "__main__":

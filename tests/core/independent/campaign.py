@@ -3,6 +3,7 @@
 A *case* is a seed of `families.workspace`, or the path of a workspace.
 """
 
+import contextlib
 import json
 import time
 from pathlib import Path
@@ -17,6 +18,7 @@ from tests.core.independent.sampler import ISLANDS, bayesian_limit
 
 TOLERANCE = 1e-4  # relative, on asymptotic limits; the references are good to about 10⁻⁵
 PULL = 4  # combined errors by which Bayesian limits may differ; ours have 15 degrees of freedom
+SETTLING_EFFORT = 3
 
 
 def workspace_of(case):
@@ -40,6 +42,30 @@ def asymptotic_reference(case, effort, hints=()):
     found = asymptotic_limits(likelihood, effort, [np.array(x) for x in hints])
     fits = {name: {"deviance": f.deviance, "x": f.x.tolist()} for name, f in found["fits"].items()}
     return {"case": case, **found, "effort": effort, "names": likelihood.names, "fits": fits}
+
+
+def settled(reference):
+    """The reference after a longer search, which also starts from Limit Lab's own fits.
+
+    Those are only starts: every deviance is still the independent likelihood's. So a reference
+    changes only where a lower minimum exists than it had found.
+    """
+    written = workspace_of(reference["case"])
+    likelihood, model = Likelihood(written), ll.loads(json.dumps(written))
+    hints = [fit["x"] for fit in reference["fits"].values()]
+    with contextlib.suppress(ll.NoAnswerError):
+        result = ll.asymptotic_cls(model)
+        ratio, names = result.profile._ratio, [nuisance.name for nuisance in model.nuisances]
+        limits, rows = np.array([result.observed, result.expected[2]]), np.zeros(2, int)
+        for fit in (
+            ratio.null,
+            ratio.physical,
+            ratio.at(limits, rows),
+            ratio.asimov.at(limits, rows),
+        ):
+            for mu, theta in zip(fit.mu, fit.theta, strict=True):
+                hints.append(likelihood.point(mu, dict(zip(names, theta, strict=True))))
+    return asymptotic_reference(reference["case"], SETTLING_EFFORT, hints)
 
 
 def bayesian_reference(case, effort):

@@ -15,7 +15,6 @@ ROUGH, FAIR, FINE = 0.2, 5e-3, 1e-4
 STIFFNESS = 30  # of the penalty on the square of a negative mean, in deviance per event²
 FOLLOWED = 3  # how many local minima are followed as μ changes
 SCAN = np.linspace(-5, 5, 51)  # the values at which a parameter is tried for further minima
-BEYOND = (1.5, 3)  # multiples of a limit at which a second allowed region is looked for
 
 
 class Fit(NamedTuple):
@@ -269,7 +268,7 @@ def _largest_allowed(excess, profiles, guess, starts, effort):
             continue
         scout = Profile(first.likelihood, first.data, first.minima, first.rng)
         further = [x for x in starts if x[0] > guess]
-        for multiple in BEYOND:
+        for multiple in np.geomspace(1 + 0.5 / effort, 2 + effort, 2 * effort):
             further.append(scout.search(multiple * guess).x)
             further += [descend(first.likelihood, first.data, x).x for x in scout.minima]
         for x in sorted((x for x in further if x[0] > 1.001 * guess), key=lambda x: -x[0]):
