@@ -10,9 +10,9 @@ def hybrid(model: Model) -> Hybrid:
     """The averages that hybrid CLs needs."""
     if counting := as_counting(model):
         return CountingHybrid(counting)
-    from limitlab.averaging import cls  # Only larger models pay for its imports.
+    from limitlab.averaging.hybrid.cls import SampledHybrid  # Only larger models pay for this.
 
-    return cls.hybrid(model)
+    return SampledHybrid(model)
 
 
 def posterior(model: Model, flat_in: str, alpha: float) -> Posterior:

@@ -87,7 +87,9 @@ def scatter(values: Array) -> float:
 
 
 def ratio_error(log_above: Array, log_below: Array) -> float:
-    """The relative error of a ratio of two means, from their logarithms in each replicate."""
-    return scatter(
-        np.exp(log_above - log_mean(log_above)) - np.exp(log_below - log_mean(log_below))
-    )
+    """The relative error of a ratio of two means, from their logarithms in each replicate.
+
+    This is the jackknife, which is not misled when one replicate outweighs the rest in both means.
+    """
+    others = np.where(np.eye(REPLICATES, dtype=bool), -np.inf, 0.0)
+    return (REPLICATES - 1) * scatter(log_mean(log_above + others) - log_mean(log_below + others))

@@ -8,7 +8,7 @@ import pytest
 from scipy import special, stats
 
 import limitlab as ll
-from limitlab.averaging.cls import hybrid as sampled_hybrid
+from limitlab.averaging.hybrid.cls import SampledHybrid
 from limitlab.likelihood.likelihood import Likelihood
 from tests.core.averaging.brute import (
     Sums,
@@ -58,7 +58,7 @@ def test_low_counts_with_their_jumps_and_bands(n):
     mu = np.linspace(0.1, 1.1, 7) * result.observed
     assert result.cls(mu) == pytest.approx([sums.cls(x) for x in mu], rel=5e-3)
     assert result.clb == pytest.approx(sums.null[sums.statistic(1) <= 0].sum(), rel=3e-3)
-    p_value = math.exp(sampled_hybrid(model).log_p_value())
+    p_value = math.exp(SampledHybrid(model).log_p_value())
     assert p_value == pytest.approx(sums.null[sums.statistic(1) >= 0].sum(), rel=1e-2)
     if n == (2, 4):
         pairs = zip(result.expected, LEVELS, strict=True)
@@ -92,7 +92,7 @@ def test_channels_without_background_rank_first():
 
     assert result.clb == pytest.approx(1)
     assert cls(result.observed) == pytest.approx(0.05, rel=1e-3)
-    assert sampled_hybrid(result.model).log_p_value() == -math.inf
+    assert SampledHybrid(result.model).log_p_value() == -math.inf
     at_median = ll.hybrid_cls(ll.counting(n=3, s=2, b=3)).cls(result.expected[2])
     assert at_median * math.exp(-0.75 * result.expected[2]) == pytest.approx(0.05, rel=1e-2)
 

@@ -11,7 +11,7 @@ from scipy import special, stats
 import limitlab as ll
 from limitlab.averaging import choose
 from limitlab.averaging.bayes.posterior import posterior as sampled_posterior
-from limitlab.averaging.cls import hybrid as sampled_hybrid
+from limitlab.averaging.hybrid.cls import SampledHybrid
 from tests.core.averaging.brute import assert_within_error, normal_grid, one_channel_limit
 
 DATA = Path(__file__).parents[2] / "data"
@@ -41,7 +41,7 @@ def two_backgrounds(n, nuisances, correlations=(), scale=1.0):
 )
 def test_agrees_with_quadrature(arguments):
     model = ll.counting(**arguments)
-    hybrid, posterior = sampled_hybrid(model), sampled_posterior(model, "mu")
+    hybrid, posterior = SampledHybrid(model), sampled_posterior(model, "mu")
     cls, bayes = ll.hybrid_cls(model), ll.bayesian(model)
     for (value, error), truth in (hybrid.limit(0.05), cls), (posterior.limit(0.05), bayes):
         assert error < 1e-4 * value

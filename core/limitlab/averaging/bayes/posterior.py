@@ -6,7 +6,6 @@ Sequential Monte Carlo takes every other model.
 
 from contextlib import suppress
 
-from limitlab.averaging.average import Averager
 from limitlab.averaging.bayes.density import ImportancePosterior, PoorProposal, beyond_cut
 from limitlab.averaging.bayes.importance import MarginalLikelihood
 from limitlab.averaging.bayes.improper import check_free, signal_can_vanish
@@ -14,8 +13,9 @@ from limitlab.averaging.bayes.joint import JointPosterior
 from limitlab.averaging.bayes.modes import MAX_SAME_SIDED, same_sided
 from limitlab.averaging.bayes.nodes import covering
 from limitlab.averaging.bayes.sampled import SampledPosterior
+from limitlab.averaging.hybrid.average import Averager
+from limitlab.averaging.hybrid.curve import CLsCurve
 from limitlab.averaging.interface import Posterior
-from limitlab.averaging.single import CountTail
 from limitlab.averaging.space import Space, space_of
 from limitlab.caching import cached_property
 from limitlab.model.model import Model
@@ -50,7 +50,7 @@ class _Posterior:
         self.count_tail = None
         if len(space.counts) == 1 and not len(space.priors.free) and not signal_can_vanish(space):
             power = 0 if flat_in == "yield" else -1
-            self.count_tail = CountTail(Averager(space), space.counts[0], power)
+            self.count_tail = CLsCurve(Averager(space), space.counts, power)
         else:
             _ = self.density
 
@@ -76,7 +76,7 @@ class _Posterior:
         return self.density.pdf(mu)
 
     def tail(self, mu: Array) -> Array:
-        return self.count_tail.curve(mu) if self.count_tail else self.density.tail(mu)
+        return self.count_tail(mu) if self.count_tail else self.density.tail(mu)
 
     def limit(self, alpha: float) -> Estimate:
         if self.count_tail:
