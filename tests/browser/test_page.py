@@ -87,3 +87,12 @@ def test_the_launcher_opens_a_model_under_a_prefix_from_any_folder(visit, tmp_pa
             visitor.page.close()
         finally:
             process.terminate()
+
+
+def test_a_page_that_was_left_alone_still_answers(visit):
+    visitor = visit("n=3&b=3&background=estimate")
+    before = visitor.readout("hybrid_cls")
+    # What BokehJS does after 30 s without a change.
+    visitor.page.evaluate("Bokeh.documents[0]._recompute_all_models()")
+    visitor.type("n", "9")
+    assert visitor.readout("hybrid_cls") > 1.5 * before

@@ -12,9 +12,13 @@ export function markKnown(model) {
 
 // The server sets these properties and the browser never does, yet VS Code would send each back.
 export function keepFromEchoing(properties) {
-  for (const property of Object.values(properties)) {
+  const all = Object.values(properties), owner = all[0]?.obj
+  if (!owner?.syncable_properties) return
+  for (const property of all) {
     if ("internal" in property) property.internal = true
   }
+  // After 30 s without a change, Bokeh forgets every model that it cannot reach through these.
+  owner.syncable_properties = () => all
 }
 
 // Spares a figure the work for features that these plots never use, which is most of a repaint.
