@@ -14,6 +14,7 @@ from limitlab_dashboard.results.general import projection
 from limitlab_dashboard.results.limits import description, limits
 
 _MOST_NAMED = 6
+_MOST_APART = 100  # More points than this touch, and would hide the lines beneath them.
 
 
 def _brief(names: list[str], room: int) -> list[str]:
@@ -63,13 +64,16 @@ def model_yields(analysis: Analysis) -> Figure:
         share = np.where(place % 2, 0.88, 0.76)
         lifted = y.low * (y.high / y.low) ** share if y.log else y.high * share
     names = _brief(list(model.bins), 44 // len(n)) if named else [""] * len(n)
+    crowded = len(n) > _MOST_APART
+    points = Points(place, n, size=3 if crowded else 9 if len(n) <= 30 else 5, label="observed")
     layers = [
         Band(edges, below, colour="background", alpha=0.3),
         Band(edges, above, base=below, colour="signal", alpha=0.55),
+        *[points] * crowded,
         Line(edges, above, colour="signal", size=1.5, label="$s + b$"),
         Line(edges, below, colour="background", size=1.5, label="$b$ alone"),
         Line(place.repeat(3), bars.ravel(), size=1.5).when(len(n) <= 60),
-        Points(place, n, size=9 if len(n) <= 30 else 5 if len(n) <= 200 else 2, label="observed"),
+        *[points] * (not crowded),
         Labels(place, lifted, texts=names, style="center", size=10).when(named),
     ]
     return Figure(x, y, layers)
