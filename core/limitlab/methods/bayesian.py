@@ -11,7 +11,6 @@ from limitlab.averaging.bayes.shortest import shortest_interval
 from limitlab.averaging.interface import Posterior
 from limitlab.caching import cached_property
 from limitlab.errors import NoAnswerError, check_choice, check_level
-from limitlab.methods.profile import profile
 from limitlab.methods.result import Limit, over
 from limitlab.model.counting import as_counting
 from limitlab.model.model import Model, check_model
@@ -19,9 +18,6 @@ from limitlab.numerics.arrays import Array
 from limitlab.one_count.peaks import Factor, TruncatedNormal, factor_prior
 
 FlatIn = Literal["mu", "yield"]
-
-# A rough limit takes so many fits, over the likelihood interval that leaves out this share of α.
-ROUGH_FITS, ROUGH_REACH = 12, 0.02
 
 
 @dataclass(frozen=True, repr=False)
@@ -95,20 +91,3 @@ def bayesian(model: Model, cl: float = 0.95, *, flat_in: FlatIn = "mu") -> Bayes
     check_choice("flat_in", flat_in, ("mu", "yield"))
     posterior = choose.posterior(check_model(model), flat_in, 1 - cl)
     return Bayesian(model, cl, *posterior.limit(1 - cl), flat_in).keeping(_posterior=posterior)
-
-
-def rough_limit(model: Model, cl: float = 0.95) -> float:
-    """A quick stand-in for the Bayesian limit, with the nuisances fitted instead of averaged.
-
-    It takes the profile likelihood for the posterior. It has no stated error, and is not to quote.
-
-    >>> from limitlab import counting
-    >>> round(rough_limit(counting(n=5, s=2.5, b=3.2, sigma_s=0.2, sigma_b=0.3)), 1)
-    3.4
-    """
-    alpha, fit = 1 - check_level(cl), profile(model)
-    mu = np.linspace(*fit.interval(max(1 - ROUGH_REACH * max(alpha, 1e-5), cl)), ROUGH_FITS)
-    fine = np.linspace(mu[0], mu[-1], 20 * ROUGH_FITS)
-    density = np.exp(-np.interp(fine, mu, fit.t_tilde(mu)) / 2)
-    below = np.append(0, np.cumsum(density[1:] + density[:-1]))
-    return float(np.interp(cl * below[-1], below, fine))

@@ -8,9 +8,11 @@ import numpy as np
 
 import limitlab as ll
 from limitlab import impacts
+from limitlab.averaging.bayes.rough import rough_limit
 from limitlab.caching import cached_property
+from limitlab.likelihood.likelihood import likelihood_of
 from limitlab.methods.asymptotic import AsymptoticCLs
-from limitlab.methods.bayesian import Bayesian, rough_limit
+from limitlab.methods.bayesian import Bayesian
 from limitlab.methods.hybrid import HybridCLs
 from limitlab.methods.profile import Profile
 from limitlab.model.counting import as_counting
@@ -105,7 +107,7 @@ class Inference:
         return Estimate(float(found.observed), float(found.error))
 
     def rough_bayesian(self) -> float:
-        return rough_limit(self.model, self.cl)
+        return rough_limit(likelihood_of(self.model), self.cl)
 
     def posterior(self) -> Density:
         """The limit comes with its curve, for which another worker would have to sample again."""

@@ -11,6 +11,8 @@ from limitlab.numerics.estimate import Estimate
 
 # The tilt reaches into the tail by factors of TILT_STEP, each after so many moves to find it.
 TILT_STEP, TUNING_MOVES = 0.05, 3
+# This share of each chain is left out, so that a longer one also forgets more of its start.
+BURN_IN = 0.15
 # Chains have mixed if R̂ is below this for every parameter (Gelman and Rubin, 1992).
 MIXED = 1.2
 # The islands' masses serve as weights only if they are effectively more than this many.
@@ -70,13 +72,15 @@ class Chains:
     def _estimate(self) -> None:
         # Chains that have mixed have forgotten their start. Others keep to the modes that their
         # island found, and then each island counts by its estimate of their mass, if those agree.
-        x, masses = np.array(self._x), special.softmax(self.particles.log_evidence)
+        first = int(BURN_IN * len(self))
+        x, scores = np.array(self._x[first:]), np.array(self._scores[first:])
+        masses = special.softmax(self.particles.log_evidence)
         self.masses_agree = bool(1 / (masses @ masses) > LEAST_ISLANDS)
         weighted = self.r_hat > MIXED and self.masses_agree
         shares = masses if weighted else np.full(ISLANDS, 1 / ISLANDS)
         ratios = np.exp(-self.particles.tilt(x)[0])
         by_chain = shares.repeat(x.shape[1] // ISLANDS)
-        self.draws = draws = Draws(x, np.array(self._scores), by_chain, ratios, self.alpha)
+        self.draws = draws = Draws(x, scores, by_chain, ratios, self.alpha)
 
         influences = draws.influences().reshape(len(x), ISLANDS, -1)
         # The jackknife: the change on leaving out each island.

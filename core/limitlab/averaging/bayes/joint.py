@@ -9,15 +9,13 @@ import numpy as np
 from scipy import special
 
 from limitlab.averaging.bayes.mass_matrix import Information, MassMatrix, information
+from limitlab.averaging.bayes.rough import fit_and_spreads, idle_parameters
+from limitlab.averaging.bayes.steep import steep_parameters
 from limitlab.averaging.bayes.unbounded import Mapped, Unbounded
 from limitlab.averaging.space import TINY
 from limitlab.likelihood.likelihood import Likelihood
-from limitlab.likelihood.ratio import Ratio
-from limitlab.model.arrays import ModelArrays
-from limitlab.model.constraints import Free
-from limitlab.model.responses import Exponential, Polynomial
 from limitlab.numerics import poisson
-from limitlab.numerics.arrays import Array, Index, Mask
+from limitlab.numerics.arrays import Array
 
 # For μ and other parameters with flat priors, the path starts this many times wider than the fit.
 WIDER = 2.0
@@ -27,10 +25,6 @@ BEND = 3.0
 BATCH_ENTRIES = 40_000
 # The information is averaged over fewer points if their slopes would be more numbers than this.
 MAX_SLOPES = 2_000_000
-# A parameter is steep if one unit of it changes a yield by more than this factor.
-STEEP = 3.0
-# Where only the data can bound a parameter, its prior counts as this many times its usual spread.
-UNBOUNDED = 1e6
 
 
 class Tilt(NamedTuple):
@@ -62,7 +56,8 @@ class JointPosterior:
         self.likelihood, self.by_yield = likelihood, by_yield
         low, high = np.append(0.0, likelihood.low), np.append(np.inf, likelihood.high)
         self.is_flat = np.append(True, likelihood.data.weights[0] == 0)
-        fit, self.spreads = fit_and_spreads(likelihood)
+        best, self.spreads = fit_and_spreads(likelihood)
+        fit = np.append(best.mu, best.theta)
         centres = np.where(self.is_flat, fit, np.append(0.0, likelihood.mode))
         spreads = np.minimum(self.spreads, (high - low) / 2)
         # A well measured flat parameter is usually a factor. A far knee makes its coordinate its
@@ -73,7 +68,8 @@ class JointPosterior:
         # A free parameter without an effect has no posterior, and keeps its normal distribution.
         self.idle = 1 + idle_parameters(likelihood)
 
-        self.is_steep = np.append(False, _is_steep(likelihood.arrays))
+        is_steep, makes_wall = steep_parameters(likelihood.arrays)
+        self.steep, self.makes_wall = 1 + is_steep.nonzero()[0], np.append(False, makes_wall)
 
         reach = spreads * np.where(self.is_flat, WIDER, 1.0)
         margin = (
@@ -97,6 +93,14 @@ class JointPosterior:
         values[:, 0] = self.bend * np.sinh(angle)
         slopes[:, 0] *= np.cosh(angle)
         return Mapped(values, slopes, log_jacobian + np.log(np.cosh(angle)), gradient)
+
+    def favoured(self, x: Array) -> Array:
+        """Roughly the coordinate of the μ that the counts favour, given each point's θ."""
+        counts = self.likelihood.counts
+        signal, background = self.likelihood.yields(self.unbounded(x).values[:, 1:])
+        weights = signal / (counts + 1)
+        mu = np.vecdot(weights, counts - background) / (np.vecdot(weights, signal) + TINY)
+        return np.asarray(self.bend * np.arcsinh(np.maximum(mu, 0) / self.bend))
 
     def log_reference(self, x: Array) -> tuple[Array, Array]:
         """ln of the normal density at the path's start, and its gradient."""
@@ -154,35 +158,4 @@ class JointPosterior:
         mapped = self._mapped(x)
         prior = (mapped.slopes / self.spreads * ~self.is_flat) ** 2 + mapped.gradient**2
         precision = beta * prior.mean(axis=0) + (1 - beta) / self.widths**2
-        return MassMatrix(self.likelihood, known, precision, beta, self.is_steep)
-
-
-def _is_steep(arrays: ModelArrays) -> Mask:
-    is_steep = np.zeros(len(arrays.constraints), dtype=bool)
-    for kind, (k, _, up, down) in arrays.effects.items():
-        if kind in (Exponential, Polynomial):
-            is_steep[k[np.fmax(np.abs(np.log(up)), np.abs(np.log(down))) > np.log(STEEP)]] = True
-    return is_steep
-
-
-def idle_parameters(likelihood: Likelihood) -> Index:
-    """The free parameters that move no yield."""
-    is_idle = np.array([isinstance(c, Free) for c in likelihood.arrays.constraints], dtype=bool)
-    for effects in likelihood.arrays.effects.values():
-        is_idle[effects.parameter] = False
-    return is_idle.nonzero()[0]
-
-
-def fit_and_spreads(likelihood: Likelihood) -> tuple[Array, Array]:
-    """The best fit (μ, θ) with μ ≥ 0, and the spread of each prior or, if flat, the fit's error."""
-    fit = Ratio(likelihood).physical
-    point = np.append(fit.mu[0], fit.theta[0])
-    known = information(likelihood, point[None], np.ones((1, len(point))))
-    spreads = np.append(UNBOUNDED / np.linalg.norm(known.shared[:, 0]), likelihood.scale)
-    is_free = np.append(False, np.isinf(likelihood.high) & (likelihood.data.weights[0] == 0))
-    is_free[1 + idle_parameters(likelihood)] = False
-    spreads[is_free] *= UNBOUNDED
-    flat = np.append(True, likelihood.data.weights[0] == 0).nonzero()[0]
-    covariance = MassMatrix(likelihood, known, spreads**-2, 1.0, is_free).covariance(flat)
-    spreads[flat] = np.sqrt(covariance[np.arange(len(flat)), flat])
-    return point, spreads
+        return MassMatrix(self.likelihood, known, precision, beta, self.makes_wall)

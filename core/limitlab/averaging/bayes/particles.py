@@ -29,9 +29,9 @@ DURATION, MAX_STEPS, MAX_STEPS_IN_STAGE = 1.5, 40, 8
 # Each particle's step is drawn afresh from this range, as the posterior's narrow places need short
 # steps, and no one length may resonate.
 JITTER = 0.1, 1.4
-# Steep parameters can make walls that reject a trajectory whatever its steps. So half the particles
-# hold them still, and the others shorten their steps until this share is accepted.
-STEEP_ACCEPTANCE = 0.55
+# A wall rejects a trajectory whatever its steps. So half the particles hold still the parameters
+# that make walls, and the others shorten their steps in them until this share is accepted.
+WALL_ACCEPTANCE = 0.55
 # The information is averaged over PROBES particles, anew each time β has grown by REFRESH, and
 # over more of them at the end.
 PROBES, LAST_PROBES, REFRESH = 8, 32, 2.0
@@ -87,19 +87,19 @@ class Particles:
         accepted, bold = self.move()
         self.step *= math.exp(ADAPTATION * (accepted[~bold].mean() - ACCEPTANCE))
         if bold.any():
-            change = ADAPTATION * (accepted[bold].mean() - STEEP_ACCEPTANCE)
+            change = ADAPTATION * (accepted[bold].mean() - WALL_ACCEPTANCE)
             self.caution = min(self.caution * math.exp(2 * change), 1.0)
 
     def move(self) -> tuple[Mask, Mask]:
         """One leapfrog trajectory each, and Metropolis's test.
 
-        Returns which were accepted, and which were bold enough to move steep parameters.
+        Returns which were accepted, and which were bold enough to move towards walls.
         """
         step = self.step * self.rng.uniform(*JITTER, (len(self.x), 1))
         bold = np.zeros(len(self.x), dtype=bool)
-        if (is_steep := self.posterior.is_steep).any():
+        if (makes_wall := self.posterior.makes_wall).any():
             bold[self.rng.integers(2) :: 2] = True
-            step = step * np.where(is_steep, self.caution * bold[:, None], 1.0)
+            step = step * np.where(makes_wall, self.caution * bold[:, None], 1.0)
         momentum, x, force = self.rng.normal(size=self.x.shape), self.x, self.force
         before = self.log - np.vecdot(momentum, momentum) / 2
         with np.errstate(all="ignore"):  # a trajectory that overflows is rejected
@@ -109,10 +109,29 @@ class Particles:
                 log, force = self._at(x)
             momentum += step / 2 * force
             gain = log - np.vecdot(momentum, momentum) / 2 - before
-        accepted = gain > -self.rng.exponential(size=len(x))
-        self.x[accepted], self.log[accepted] = x[accepted], log[accepted]
-        self.force[accepted] = force[accepted]
+        accepted = self._metropolis(gain, x, log, force)
+        if len(self.posterior.steep):
+            self._jump()
         return accepted, bold
+
+    @np.errstate(all="ignore")
+    def _jump(self) -> None:
+        """Propose a fresh value for one steep parameter, and move μ to make up for it."""
+        posterior, x, rows = self.posterior, self.x.copy(), np.arange(len(self.x))
+        k = self.rng.choice(posterior.steep, len(x))
+        x[rows, k] = self.rng.normal(posterior.centres[k], posterior.widths[k])
+        odds = posterior.log_reference(self.x)[0] - posterior.log_reference(x)[0]
+        x[:, 0] += self.beta * (posterior.favoured(x) - posterior.favoured(self.x))
+        log, force = self._at(x)
+        self.gradients += len(x)  # for the yields of `favoured`
+        self._metropolis(log - self.log + odds, x, log, force)
+
+    def _metropolis(self, gain: Array, x: Array, log: Array, force: Array) -> Mask:
+        """Move each particle to its row of `x`, with the probability e^`gain`."""
+        accepted = gain > -self.rng.exponential(size=len(x))
+        for mine, proposed in (self.x, x), (self.log, log), (self.force, force):
+            mine[accepted] = proposed[accepted]
+        return accepted
 
     def score(self) -> Array:
         """The slope of ln(density) as x₀ rises, with the other coordinates following it."""

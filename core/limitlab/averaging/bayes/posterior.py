@@ -25,6 +25,8 @@ from limitlab.numerics.estimate import Estimate
 # Importance sampling works on dense matrices, and is tried up to so many parameters, and so many
 # bins × parameters.
 MAX_PARAMETERS, MAX_SLOPES = 1000, 150_000
+# It takes many more points, and each is dear with more than this many distinct curved responses.
+MAX_CURVES = 300
 # With same-sided effects among more parameters than this, it hardly ever fits closely enough.
 MAX_IF_SAME_SIDED = 30
 # The relative errors aimed for in a density that is only drawn, and where nothing is uncertain.
@@ -86,6 +88,8 @@ class _Posterior:
 
 def _suits_importance_sampling(space: Space) -> bool:
     size = space.dimensions
+    if len(space.likelihood.columns.basis.parameter) > size + MAX_CURVES:
+        return False
     if turning := len(same_sided(space.likelihood.model.arrays)):
         return turning <= MAX_SAME_SIDED and size <= MAX_IF_SAME_SIDED
     return size <= MAX_PARAMETERS and size * len(space.counts) <= MAX_SLOPES
