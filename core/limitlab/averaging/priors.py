@@ -12,8 +12,14 @@ from limitlab.model.constraints import Free, Normal, Uniform
 from limitlab.numerics.arrays import Array, Index
 
 # A free parameter is its start times exp(FREE_SCALE · score).
+# The factor lets a few units of score span many decades.
 FREE_SCALE = 3.0
+# The step of the map's central differences, in scores.
 STEP = 1e-4
+# Beyond this score, the normal's tail nears underflow and is taken in logarithms.
+FAR_SCORE = 30.0
+# Stands for an infinite ratio, where ∞ − ln ∞ would give NaN.
+ENDLESS = 1e200
 
 
 class Priors:
@@ -96,10 +102,12 @@ class Priors:
         scores = np.where(likelihood.is_normal, (ends - self.mean) / self.up, [[-np.inf], [np.inf]])
         k = self.split
         scores[:, k] = _split_score(ends[:, k] - self.mean[k], self.down[k], self.up[k])
-        ratio = np.minimum(ends[:, self.gamma] * self.rate / self.shape, 1e200)
+        ratio = np.minimum(ends[:, self.gamma] * self.rate / self.shape, ENDLESS)
         with np.errstate(divide="ignore"):
             root = np.sign(ratio - 1) * np.sqrt(2 * self.shape * (ratio - 1 - np.log(ratio)))
-        scores[:, self.gamma] = np.where(ratio < 1e200, root + 1 / np.sqrt(9 * self.shape), np.inf)
+        scores[:, self.gamma] = np.where(
+            ratio < ENDLESS, root + 1 / np.sqrt(9 * self.shape), np.inf
+        )
         return scores
 
     def _correlate(self, scores: Array) -> tuple[Array, Array]:
@@ -134,7 +142,7 @@ def _log_mass(low: Array, high: Array) -> Array:
 
 def _truncate(scores: Array, low: Array, high: Array) -> Array:
     """The same quantiles of the standard normal cut to [low, high]."""
-    if max(low.max(), -high.min()) < 0 and np.abs(scores).max() < 30:
+    if max(low.max(), -high.min()) < 0 and np.abs(scores).max() < FAR_SCORE:
         outside = np.where(scores < 0, special.ndtr(low), special.ndtr(-high))
         tail = outside + np.exp(_log_mass(low, high)) * special.ndtr(-np.abs(scores))
         return np.asarray(special.ndtri(tail) * np.where(scores < 0, 1, -1))
@@ -159,7 +167,11 @@ def _split_score(values: Array, down: Array, up: Array) -> Array:
 
 
 def _gamma(scores: Array, shape: Array) -> tuple[Array, Array]:
-    """A gamma variable over its mean, with its signed root deviance as the score, and ln weight."""
+    """A gamma variable over its mean, with its signed root deviance as the score, and ln weight.
+
+    The ratio r solves r − 1 − ln r = η²/2, as in Temme's expansion of the incomplete gamma
+    function: by four Newton steps in ln r, or near η = 0 by its series.
+    """
     eta = scores / np.sqrt(shape) - 1 / (3 * shape)
     small = np.abs(eta) < 1e-3
     safe = np.where(small, 1.0, eta)

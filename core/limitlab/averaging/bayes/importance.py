@@ -5,7 +5,6 @@ Gauss–Newton Hessian. It is then given heavier tails, skewed, and bent along t
 to which large counts confine the parameters. docs/general-models.md derives it.
 """
 
-from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -14,8 +13,9 @@ from scipy import special
 from scipy.spatial.distance import cdist, pdist
 
 from limitlab.averaging.bayes.modes import Modes, find_modes
+from limitlab.averaging.bayes.sheet import local_laplace, shear
 from limitlab.averaging.points import REPLICATES, heavier, log_mean, log_means, normal_points
-from limitlab.averaging.space import TINY, Cloud, Space, shear
+from limitlab.averaging.space import TINY, Sample, Space
 from limitlab.caching import cached_property
 from limitlab.numerics import poisson
 from limitlab.numerics.arrays import Array
@@ -31,6 +31,9 @@ PARTING = 10.0
 # Up to this many stiff axes × parameters, each point is also given the sheet's thickness at its
 # own place. A sheet less than THIN times narrower than the prior gains less from that.
 LOCAL, THIN = 150, 8.0
+# The axes are ranked by their slopes at a few points, which hold at most so many scores. Slopes of
+# the signal alone count a little, as they matter at a larger μ.
+PROBE_ENTRIES, SIGNAL_WEIGHT = 2000, 1e-3
 
 
 class Average(NamedTuple):
@@ -72,7 +75,7 @@ class MarginalLikelihood:
         parts = []
         for i, (mode, top) in enumerate(zip(modes.scores, modes.logs, strict=True)):
             scores, log_density = self._proposal(modes.mu, mode, top, size)
-            log_weights = self._log_weights(self.space.cloud(scores, log_density), modes.mu)
+            log_weights = self._log_weights(self.space.sample(scores, log_density), modes.mu)
             if len(modes.logs) > 1:
                 # Each mode answers for the scores nearest to it, in shares that add up to 1.
                 nearness = -PARTING * cdist(scores, modes.scores, "sqeuclidean")
@@ -110,12 +113,12 @@ class MarginalLikelihood:
             mixing = root[:, None] * left[:, :n]
 
             def miss(moved: Array) -> Array:
-                return np.asarray(np.log(space.cloud(moved).means(mu) / means) @ mixing)
+                return np.asarray(np.log(space.sample(moved).means(mu) / means) @ mixing)
 
             plane = scores - along[:, :n] @ axes[:n]
             shift = shear(miss, plane, axes[:n], stiffness[:n])
             if n * space.dimensions <= LOCAL * min(stiffness[0] / THIN, 1):
-                shift, narrowing = _local_laplace(miss, plane, axes[:n], shift)
+                shift, narrowing = local_laplace(miss, plane, axes[:n], shift)
                 across = np.linalg.solve(narrowing.mT, (along / widths)[:, :n, None])[:, :, 0]
                 shift += across - along[:, :n]
                 log_density += np.log(narrowing.diagonal(0, 1, 2) * widths[:n]).sum(axis=1)
@@ -123,9 +126,9 @@ class MarginalLikelihood:
         return scores, log_density
 
     def _log_integrand(self, mu: Array, scores: Array) -> Array:
-        return self._log_weights(self.space.cloud(scores, 0.0), mu[:, None])
+        return self._log_weights(self.space.sample(scores, 0.0), mu[:, None])
 
-    def _log_weights(self, sample: Cloud, mu: float | Array) -> Array:
+    def _log_weights(self, sample: Sample, mu: float | Array) -> Array:
         deviance = poisson.deviance(self.space.counts, sample.means(mu)).sum(axis=1)
         logs = sample.log_weight - deviance / 2
         if self.by_yield:
@@ -141,29 +144,14 @@ class MarginalLikelihood:
 
     @cached_property
     def _axes(self) -> Array:
-        return self.space.axes(self.space.scale, np.diag(np.sqrt(self.space.counts + 1)))
+        """Orthonormal rows, in falling order of their effect on the counts.
 
-
-def _local_laplace(
-    miss: Callable[[Array], Array], plane: Array, axes: Array, shift: Array
-) -> tuple[Array, Array]:
-    """Laplace's approximation along `axes` alone, at each point of the `plane`.
-
-    Gauss–Newton steps from `shift` give its centre, and the Cholesky root of its precision.
-    Neither need be exact, as the weights allow for whatever they are.
-    """
-    n, nudge = len(axes), 1e-4
-    precision, active = np.empty((len(plane), n, n)), np.arange(len(plane))
-    for _ in range(6):
-        stencil = (plane[active] + shift[active] @ axes)[:, None] + nudge * np.eye(n + 1, n) @ axes
-        values = miss(stencil.reshape(-1, plane.shape[1])).reshape(-1, n + 1, n)
-        slopes = (values[:, :n] - values[:, n:]) / nudge
-        gram = slopes @ slopes.mT
-        precision[active] = gram + np.eye(n) * (1 + 1e-13 * gram)  # regular despite rounding
-        pull = np.matvec(slopes, values[:, n]) + shift[active]
-        step = np.linalg.solve(precision[active], pull[:, :, None])[:, :, 0]
-        shift[active] -= step / np.maximum(np.abs(step).max(axis=1, keepdims=True), 1)
-        # A point is done once its step is below the sheet's thickness.
-        if not len(active := active[np.vecdot(step, pull) > 1]):
-            break
-    return shift, np.asarray(np.linalg.cholesky(precision), dtype=float)
+        Sobol points are most even in their first coordinates, so those get the axes that matter.
+        """
+        space, size = self.space, self.space.dimensions
+        probes = normal_points(size, 1)[: np.clip(PROBE_ENTRIES // (size + 1), 2, REPLICATES)]
+        slopes = space.slopes(probes, np.full(len(probes), space.scale))[1]
+        rows = (np.sqrt(space.counts + 1)[:, None] * slopes).reshape(-1, size)
+        signal = space.slopes(probes[:1], np.ones(1), 0.0)[1][0]
+        gram = rows.T @ rows / len(probes) + SIGNAL_WEIGHT * signal.T @ signal / len(signal)
+        return np.asarray(np.linalg.eigh(gram)[1].T[::-1])

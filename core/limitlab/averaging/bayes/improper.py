@@ -24,7 +24,7 @@ def signal_can_vanish(space: Space) -> bool:
     if not len(k := np.flatnonzero(reached >= signals.sum() / 2)):
         return False
     axes = FAR_SCORE * (k[:, None] == np.arange(space.dimensions))
-    left = space.cloud(np.vstack([axes, -axes])).signal.sum(axis=1)
+    left = space.sample(np.vstack([axes, -axes])).signal.sum(axis=1)
     return bool((left <= VANISHED * space.signal.sum()).any())
 
 

@@ -63,7 +63,7 @@ class JointPosterior:
         # A well measured flat parameter is usually a factor. A far knee makes its coordinate its
         # logarithm, in which products are sums.
         height = np.where(self.is_flat, np.minimum(centres - low, high - centres) / spreads, 0.0)
-        self.unbounded = Unbounded(low, high, spreads * (1 + height**2) / 2)
+        self.unbounded = Unbounded(low, high, spreads * (1 + height**2 / 2))
         self.bend = fit[0] + BEND * spreads[0]
         # A free parameter without an effect has no posterior, and keeps its normal distribution.
         self.idle = 1 + idle_parameters(likelihood)

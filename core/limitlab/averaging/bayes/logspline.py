@@ -11,18 +11,25 @@ from limitlab.averaging.bayes.draws import quantile
 from limitlab.averaging.bayes.table import Curves, Table
 from limitlab.numerics.arrays import Array
 
-# The knots lie at these quantiles of the unweighted draws, which reach further into the tail.
-KNOTS = special.ndtr(np.linspace(-2.8, 2.8, 9))
+# The knots lie at these quantiles of an even mixture of the posterior and its tilted form.
+KNOTS = special.ndtr(np.linspace(-2.6, 2.6, 9))
+# A knot is left out if it is nearer to μ = 0 than the median gap over this.
+CROWDED = 2.0
 # The density is tabulated at so many points between knots, and for MARGIN of their span beyond.
 BETWEEN, MARGIN = 8, 1.0
 
 
-def logspline(mu: Array, weights: Array) -> Curves:
-    """The density and tail of these draws."""
+def logspline(mu: Array, weights: Array, ratios: Array) -> Curves:
+    """The density and tail of draws whose `weights` include the `ratios` that undo a tilt.
+
+    It is the tilted density that is fitted, so that the far tail counts as much as the bulk.
+    """
     # In y = ln(μ + offset), a tail that falls as a power of μ is a straight line.
     offset = float(np.median(mu))
     y = np.log(mu + offset)
-    knots = np.unique(quantile(y, np.ones(len(y)), KNOTS))
+    knots = np.unique(quantile(y, weights / weights.sum() + 1 / len(y), KNOTS))
+    # Knots crowd against μ = 0, where they would follow the noise of a few draws.
+    knots = knots[knots - np.log(offset) > np.median(np.diff(knots)) / CROWDED]
     margin = MARGIN * np.ptp(knots)
     ends = np.concatenate([[max(knots[0] - margin, np.log(offset))], knots, [knots[-1] + margin]])
     grid = np.interp(np.linspace(0, 1, BETWEEN * len(ends)), np.linspace(0, 1, len(ends)), ends)
@@ -32,8 +39,10 @@ def logspline(mu: Array, weights: Array) -> Curves:
         inside = np.clip(y, knots[0], knots[-1])
         return np.asarray(spline(inside) + spline(inside, 1) * (y - inside)[:, None])
 
-    seen = weights @ basis(y) / weights.sum()
-    terms, log_steps = basis((grid[1:] + grid[:-1]) / 2), np.log(np.diff(grid))
+    seen = np.average(basis(y), axis=0, weights=weights / ratios)
+    middles, order = (grid[1:] + grid[:-1]) / 2, np.argsort(y)
+    terms = basis(middles)
+    log_steps = np.log(np.diff(grid)) - np.interp(middles, y[order], np.log(ratios[order]))
 
     def minus_log_likelihood(heights: Array) -> tuple[float, Array]:
         logs = terms @ heights + log_steps
@@ -43,8 +52,7 @@ def logspline(mu: Array, weights: Array) -> Curves:
         return np.cov(terms.T, aweights=special.softmax(terms @ heights + log_steps), ddof=0)
 
     start = np.zeros(len(knots) - 1)
-    options = {"gtol": 1e-6 * np.abs(seen).min()}
     fit = optimize.minimize(
-        minus_log_likelihood, start, method="trust-exact", jac=True, hess=hessian, options=options
+        minus_log_likelihood, start, method="trust-exact", jac=True, hess=hessian
     )
     return Curves(Table(grid, basis(grid) @ fit.x[:, None], degree=3), offset)

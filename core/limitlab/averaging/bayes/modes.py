@@ -113,7 +113,7 @@ def _maximise(
         trials = now[:, None] + STEP_LENGTHS[:, None] * step[:, None]
         if np.abs(rows).max() > NARROW_VALLEY:
             # The second-order correction: undo what the means did beyond their linear change.
-            reached = space.cloud(trials.reshape(-1, now.shape[1])).means(each_mu[:, None])
+            reached = space.sample(trials.reshape(-1, now.shape[1])).means(each_mu[:, None])
             change = np.log(reached.reshape(len(now), -1, len(counts)) / means[:, None])
             bend = change - (trials - now[:, None]) @ slopes.mT
             trials -= np.clip(_solve(rows, (bend * root[:, None]) @ rows), -1, 1)

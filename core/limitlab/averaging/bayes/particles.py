@@ -22,10 +22,10 @@ KEPT_SHARE, LEAST_GROWTH = 0.7, 1.25
 # An island has lost the posterior if ln of its evidence is this far below the best.
 HOPELESS = 60.0
 # The step is tuned until this share of the trajectories is accepted. Its logarithm moves by
-# ADAPTATION times the miss.
-ACCEPTANCE, ADAPTATION = 0.75, 1.5
+# ADAPTATION times the miss. A lower share leaves narrow tails too seldom visited.
+ACCEPTANCE, ADAPTATION = 0.8, 1.5
 # A trajectory lasts about a quarter period of the widest coordinate, in at most so many steps.
-DURATION, MAX_STEPS, MAX_STEPS_IN_STAGE = 1.5, 40, 8
+DURATION, MAX_STEPS, MAX_STEPS_IN_STAGE = 2.1, 40, 8
 # Each particle's step is drawn afresh from this range, as the posterior's narrow places need short
 # steps, and no one length may resonate.
 JITTER = 0.1, 1.4

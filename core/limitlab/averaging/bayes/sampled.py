@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from limitlab.averaging.bayes.chains import Chains
+from limitlab.averaging.bayes.chains import MIXED, Chains
 from limitlab.averaging.bayes.joint import JointPosterior
 from limitlab.averaging.bayes.logspline import logspline
 from limitlab.averaging.bayes.particles import ISLANDS
@@ -20,6 +20,8 @@ from limitlab.numerics.estimate import Estimate
 # Each pair is a relative error, and the most work that is spent on getting below it. A unit of
 # work is about a second, as `_work_per_gradient` reckons it.
 BUDGETS = (1e-3, 0.5), (3e-3, 1.2), (9e-3, 10.0), (0.03, 30.0)
+# So much is spent, whatever the error, on chains that neither mix nor agree on their masses.
+UNSETTLED_BUDGET = 6.0
 # The first run has as many chains as this much work gives one gradient each, within these sizes
 # for an island.
 SWEEP, SIZES = 1.5e-3, (4, 128)
@@ -38,11 +40,12 @@ class SampledPosterior:
     def __init__(self, posterior: JointPosterior, alpha: float) -> None:
         chains = _sample(posterior, alpha)
         self.posterior, self.alpha, self._limit = posterior, alpha, chains.limit
-        self._mu, self._weights = posterior.mu(chains.draws.x), chains.draws.weights
+        draws = chains.draws
+        self._draws = posterior.mu(draws.x).ravel(), draws.weights.ravel(), draws.ratios.ravel()
 
     @cached_property
     def _curves(self) -> Curves:
-        return logspline(self._mu.ravel(), self._weights.ravel())
+        return logspline(*self._draws)
 
     def pdf(self, mu: Array) -> Array:
         return self._curves.pdf(mu)
@@ -71,6 +74,8 @@ def _sample(posterior: JointPosterior, alpha: float) -> Chains:
         stuck, last_r_hat = stuck and chains.particles.gradients > 2 * chains.warm_up, chains.r_hat
         restart = stuck and GROWTH * chains.particles.x.size < MAX_ENTRIES
         budget = max((most for goal, most in BUDGETS if error > goal), default=0.0)
+        if chains.r_hat > MIXED and not chains.masses_agree:
+            budget = max(budget, UNSETTLED_BUDGET)
         if spent + work * (1 + (GROWTH if restart else LONGER)) > budget:
             return chains
         if restart:

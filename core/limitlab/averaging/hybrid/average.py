@@ -13,7 +13,7 @@ from limitlab.averaging.hybrid.outcomes import Outcomes, outcomes_below
 from limitlab.averaging.hybrid.sampler import Axes, TailSampler, prior_axes
 from limitlab.averaging.hybrid.statistic import TIE, Tail
 from limitlab.averaging.points import REPLICATES, log_mean, log_means, scatter
-from limitlab.averaging.space import TINY, Cloud, Space
+from limitlab.averaging.space import TINY, Sample, Space
 from limitlab.caching import cached_property
 from limitlab.numerics.arrays import Array
 
@@ -76,7 +76,7 @@ class Averager:
         error = math.sqrt(variance + (high - low) ** 2 / 4)
         return max(float(counts @ weights - middle), 0.0) / signal, error / signal
 
-    def sample(self, tail: Tail, mu: float, strength: float, size: int) -> Cloud:
+    def sample(self, tail: Tail, mu: float, strength: float, size: int) -> Sample:
         """Points that suit the tail."""
         if not self.space.dimensions:
             return self.prior(1)
@@ -119,13 +119,13 @@ class Averager:
             logs = np.logaddexp(logs, log_means(sample.log_weight + decided))
         return Average(logs, error / factor)
 
-    def outcomes(self, tail: Tail, margin: float, sample: Cloud, mu: float) -> Outcomes | None:
+    def outcomes(self, tail: Tail, margin: float, sample: Sample, mu: float) -> Outcomes | None:
         """The outcomes up to `margin` times the threshold, if they are few enough."""
         counted = sample.log_weight > sample.log_weight.max() - NEGLIGIBLE
         largest = sample.means(mu)[counted, : len(tail.weights)].max(axis=0)
         return outcomes_below(tail.weights, tail.threshold * margin, largest)
 
-    def table(self, tail: Tail, outcomes: Outcomes, sample: Cloud, strength: float) -> Array:
+    def table(self, tail: Tail, outcomes: Outcomes, sample: Sample, strength: float) -> Array:
         """ln probability by replicate and outcome, then that of the first count deciding."""
         decided, tied, means = tail.split(sample.means(strength))
         table = outcomes.log_probabilities(sample.log_weight + tied, means)
@@ -146,7 +146,7 @@ class Averager:
     def _prior_axes(self) -> Axes:
         return prior_axes(self.yields, self._typical_weights)
 
-    def _make_prior(self, size: int) -> Cloud:
+    def _make_prior(self, size: int) -> Sample:
         """Points spread as the priors are."""
         if not self.space.dimensions:
             return self.yields.sample(np.zeros((REPLICATES, 0)))
@@ -159,5 +159,5 @@ class Averager:
     ) -> TailSampler:
         return TailSampler(self.yields, self.statistic.tail(mu, np.array(counts), upper), strength)
 
-    def _make_sample(self, key: tuple[tuple[float, ...], bool, float, float], size: int) -> Cloud:
+    def _make_sample(self, key: tuple[tuple[float, ...], bool, float, float], size: int) -> Sample:
         return self._sampler(*key).sample(size)

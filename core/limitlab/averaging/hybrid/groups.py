@@ -3,7 +3,7 @@
 import numpy as np
 
 from limitlab.averaging.hybrid.statistic import Statistic
-from limitlab.averaging.space import BATCH_ENTRIES, Cloud, Space
+from limitlab.averaging.space import BATCH_ENTRIES, Sample, Space
 from limitlab.numerics.arrays import Array
 
 
@@ -17,10 +17,12 @@ class GroupYields:
             self.statistic.grouped, (space.signal, space.background, space.counts)
         )
 
-    def sample(self, scores: Array, log_density: Array | None = None) -> Cloud:
+    def sample(self, scores: Array, log_density: Array | None = None) -> Sample:
         """The yields at points drawn with `log_density`, by default that of the scores."""
-        log_weight, signal, background = self.space.cloud(scores, log_density)
-        return Cloud(log_weight, self.statistic.grouped(signal), self.statistic.grouped(background))
+        log_weight, signal, background = self.space.sample(scores, log_density)
+        return Sample(
+            log_weight, self.statistic.grouped(signal), self.statistic.grouped(background)
+        )
 
     def gradient(self, scores: Array, on_signal: Array, on_background: Array) -> Array:
         """The gradient at each point of a sum of the yields, with these factors by group."""

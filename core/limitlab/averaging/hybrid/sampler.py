@@ -19,7 +19,7 @@ from limitlab.averaging.hybrid.groups import GroupYields
 from limitlab.averaging.hybrid.statistic import Tail
 from limitlab.averaging.hybrid.tilting import MAX_AXES, coordinates, fit_tilt, pilot_points
 from limitlab.averaging.points import heavier, normal_points
-from limitlab.averaging.space import BATCH_ENTRIES, TINY, Cloud
+from limitlab.averaging.space import BATCH_ENTRIES, TINY, Sample
 from limitlab.numerics.arrays import Array, Index
 
 # The axes are the principal components of this many gradients.
@@ -86,13 +86,13 @@ class TailSampler:
         self._stiffness = float(np.linalg.norm(direction)) / self._noise
         self.axes = Axes(direction, gradients[:: len(gradients) // GRADIENTS])
 
-    def sample(self, size: int) -> Cloud:
+    def sample(self, size: int) -> Sample:
         """`size` points for each replicate."""
         points = self.axes.points(size)
         batches = np.array_split(points, min(points.size // BATCH_ENTRIES + 1, len(points)))
-        return Cloud(*map(np.concatenate, zip(*map(self._sample, batches), strict=True)))
+        return Sample(*map(np.concatenate, zip(*map(self._sample, batches), strict=True)))
 
-    def _sample(self, points: Array) -> Cloud:
+    def _sample(self, points: Array) -> Sample:
         along, rest = np.hsplit(points, [len(self.axes.rows)])
         log_density = -np.vecdot(along, along) / 2
         if self._stiffness > SHARP:
