@@ -1,4 +1,4 @@
-"""A smooth density for weighted draws of μ ≥ 0: its logarithm is a natural cubic spline.
+"""A smooth density for weighted draws of μ ≥ 0: its logarithm is a cubic spline with straight ends.
 
 The spline is fitted by maximum likelihood (Kooperberg and Stone, 1991).
 """
@@ -13,7 +13,7 @@ from limitlab.numerics.arrays import Array
 
 # The knots lie at these quantiles of an even mixture of the posterior and its tilted form.
 KNOTS = special.ndtr(np.linspace(-2.6, 2.6, 9))
-# A knot is left out if it is nearer to μ = 0 than the median gap over this.
+# A knot is moved to μ = 0 if it is nearer than the median gap over this.
 CROWDED = 2.0
 # The density is tabulated at so many points between knots, and for MARGIN of their span beyond.
 BETWEEN, MARGIN = 8, 1.0
@@ -27,13 +27,14 @@ def logspline(mu: Array, weights: Array, ratios: Array) -> Curves:
     # In y = ln(μ + offset), a tail that falls as a power of μ is a straight line.
     offset = float(np.median(mu))
     y = np.log(mu + offset)
-    knots = np.unique(quantile(y, weights / weights.sum() + 1 / len(y), KNOTS))
-    # Knots crowd against μ = 0, where they would follow the noise of a few draws.
-    knots = knots[knots - np.log(offset) > np.median(np.diff(knots)) / CROWDED]
+    knots = quantile(y, weights / weights.sum() + 1 / len(y), 1 - KNOTS)
+    # Knots that crowd against μ = 0 would follow the noise of a few draws, so one stands for them.
+    knots[knots - np.log(offset) < np.median(np.diff(knots)) / CROWDED] = np.log(offset)
+    knots = np.unique(knots)
     margin = MARGIN * np.ptp(knots)
     ends = np.concatenate([[max(knots[0] - margin, np.log(offset))], knots, [knots[-1] + margin]])
-    grid = np.interp(np.linspace(0, 1, BETWEEN * len(ends)), np.linspace(0, 1, len(ends)), ends)
-    spline = CubicSpline(knots, np.eye(len(knots))[:, 1:], bc_type="natural")
+    grid = np.unique(np.linspace(ends[:-1], ends[1:], BETWEEN + 1))
+    spline = CubicSpline(knots, np.eye(len(knots))[:, 1:], bc_type=("not-a-knot", "natural"))
 
     def basis(y: Array) -> Array:
         inside = np.clip(y, knots[0], knots[-1])

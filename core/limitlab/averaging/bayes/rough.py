@@ -29,7 +29,7 @@ def fit_and_spreads(likelihood: Likelihood) -> tuple[Fit, Array]:
     """A fit with μ ≥ 0, and for (μ, θ) the spread of each prior or, if flat, the fit's error."""
     data, unit = likelihood.data, Ratio(likelihood).large
     problem = Problem(likelihood, data, Strength(0.0, np.inf, unit))
-    best = minimise(problem, Point(np.zeros(1), likelihood.start(data), 1.0 * (data.counts > 0)))
+    best = minimise(problem, Point(np.zeros(1), likelihood.start(data), np.sign(data.counts)))
     point = np.append(best.mu, best.theta)[None]
     known = information(likelihood, point, np.ones(point.shape))
 
