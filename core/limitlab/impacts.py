@@ -49,7 +49,7 @@ def process_yields(model: Model) -> Array:
 
 
 def nominal_yields(model: Model) -> tuple[Array, Array]:
-    """The signal at μ = 1 and the background in each channel, where the constraints peak."""
+    """The signal at μ = 1 and the background in each bin, where the constraints peak."""
     likelihood = likelihood_of(model)
     signal, background = likelihood.yields(likelihood.mode[None])
     return signal[0], background[0]

@@ -11,7 +11,7 @@ from limitlab.model.arrays import ModelArrays, column_arrays, effect_arrays, mod
 from limitlab.model.constraints import Normal, set_fields
 from limitlab.model.layout import Layout
 from limitlab.model.parts import Channel, Nuisance, Process, check_names, tuple_of
-from limitlab.model.responses import Response, Shift
+from limitlab.model.responses import Shift
 from limitlab.model.values import any_set, value_at
 from limitlab.numerics.arrays import Array
 
@@ -94,16 +94,6 @@ class Model:
     def effect_count(self) -> int:
         """How many effects there are, counting each once for every bin in which it acts."""
         return sum(self.layout.count(effect) for k in self.nuisances for effect in k.effects)
-
-    @cached_property
-    def links(self) -> tuple[tuple[int, int, Response], ...]:
-        """Every effect as (index of the nuisance, index of the column, response)."""
-        return tuple(
-            (k, j, effect.response.in_bin(i) if effect.response.bins > 1 else effect.response)
-            for k, nuisance in enumerate(self.nuisances)
-            for effect in nuisance.effects
-            for i, j in enumerate(self.layout.columns(effect.channel, effect.process).tolist())
-        )
 
     def correlation_matrix(self, names: Collection[str] | None = None) -> Array:
         """The correlations of these nuisance parameters, by default of all in their order."""
