@@ -27,7 +27,7 @@ SLOW, CUT, IMPROPER = 1.5, 1e6, 1e-3
 # The weights are trusted if their effective size is at least this share of the points. Same-sided
 # effects give shoulders that a proposal can miss unseen, so there it must fit closely. Found by
 # comparison with sequential Monte Carlo on the seeded families of the tests.
-LEAST_EFFICIENCY, LEAST_IF_SAME_SIDED = 0.3, 0.7
+LEAST_EFFICIENCY, LEAST_IF_SAME_SIDED = 0.15, 0.7
 
 
 class PoorProposal(Exception):

@@ -22,7 +22,8 @@ WIDER = 2.0
 # The coordinate of μ turns logarithmic at this many standard errors above the fit.
 BEND = 3.0
 # Points are taken in batches whose arrays hold about so many numbers, to fit the processor's cache.
-BATCH_ENTRIES = 40_000
+# Sparse products are slow on fewer points than LEAST_BATCH.
+BATCH_ENTRIES, LEAST_BATCH = 40_000, 20
 # The information is averaged over fewer points if their slopes would be more numbers than this.
 MAX_SLOPES = 2_000_000
 
@@ -54,27 +55,27 @@ class JointPosterior:
 
     def __init__(self, likelihood: Likelihood, by_yield: bool) -> None:
         self.likelihood, self.by_yield = likelihood, by_yield
-        low, high = np.append(0.0, likelihood.low), np.append(np.inf, likelihood.high)
         self.is_flat = np.append(True, likelihood.data.weights[0] == 0)
-        best, self.spreads = fit_and_spreads(likelihood)
-        fit = np.append(best.mu, best.theta)
-        centres = np.where(self.is_flat, fit, np.append(0.0, likelihood.mode))
-        spreads = np.minimum(self.spreads, (high - low) / 2)
-        # A well measured flat parameter is usually a factor. A far knee makes its coordinate its
-        # logarithm, in which products are sums.
-        height = np.where(self.is_flat, np.minimum(centres - low, high - centres) / spreads, 0.0)
-        self.unbounded = Unbounded(low, high, spreads * (1 + height**2 / 2))
-        self.bend = fit[0] + BEND * spreads[0]
-        # A free parameter without an effect has no posterior, and keeps its normal distribution.
+        # A free parameter without an effect has no posterior, and is given an exponential one.
         self.idle = 1 + idle_parameters(likelihood)
-
         is_steep, makes_wall = steep_parameters(likelihood.arrays)
         self.steep, self.makes_wall = 1 + is_steep.nonzero()[0], np.append(False, makes_wall)
 
+        low, high = np.append(0.0, likelihood.low), np.append(np.inf, likelihood.high)
+        best, self.spreads = fit_and_spreads(likelihood)
+        fit, prior = np.append(best.mu, best.theta), np.append(0.0, likelihood.mode)
+        centres = np.where(self.is_flat, fit, prior)
+        spreads = np.minimum(self.spreads, (high - low) / 2)
+        room = np.minimum(centres - low, high - centres)
+        # A well measured flat parameter is usually a factor. A far knee makes its coordinate its
+        # logarithm, in which products are sums.
+        sigmas = np.where(self.is_flat, room / spreads, 0.0)
+        self.unbounded = Unbounded(low, high, spreads * (1 + sigmas**2 / 2))
+        self.bend = fit[0] + BEND * spreads[0]
+
+        # The normal's ±1σ points are the images of centre ± reach, kept a little inside the range.
         reach = spreads * np.where(self.is_flat, WIDER, 1.0)
-        margin = (
-            np.minimum(np.maximum(np.minimum(centres - low, high - centres), spreads), reach) / 4
-        )
+        margin = np.clip(room, spreads, reach) / 4
         ends = np.clip([centres - reach, centres + reach], low + margin, high - margin)
         ends[:, 0] = self.bend * np.arcsinh(ends[:, 0] / self.bend)
         below, above = self.unbounded.inverse(ends)
@@ -111,35 +112,31 @@ class JointPosterior:
         """ln of the posterior density, up to a constant, and its gradient."""
         columns = self.likelihood.columns
         batches = 1 + len(x) * max(len(columns.basis.parameter), len(columns.side)) // BATCH_ENTRIES
-        parts = map(self._log_density, np.array_split(x, min(batches, len(x))))
+        parts = map(self._log_density, np.array_split(x, min(batches, 1 + len(x) // LEAST_BATCH)))
         log, gradient = map(np.concatenate, zip(*parts, strict=True))
         return log, gradient
 
     def _log_density(self, x: Array) -> tuple[Array, Array]:
-        likelihood, arrays, bins = (
-            self.likelihood,
-            self.likelihood.arrays,
-            len(self.likelihood.counts),
-        )
+        likelihood, columns = self.likelihood, self.likelihood.columns
         values, slopes, log, gradient = self._mapped(x)
         mu, theta = values[:, :1], values[:, 1:]
-        yields, gradient_of_sum = likelihood.columns.with_gradient(theta, likelihood.data.rates)
+        yields, gradient_of_sum = columns.with_gradient(theta, likelihood.data.rates)
         # As in every average, neither a bin's signal nor its background goes below zero.
-        sides = np.maximum(likelihood.columns.to_sides(yields), 0)
-        signal = sides[:, :bins]
-        means = np.maximum(mu * signal + sides[:, bins:], TINY)
+        sides = np.maximum(columns.to_sides(yields), 0)
+        signal, background = np.hsplit(sides, 2)
+        means = np.maximum(mu * signal + background, TINY)
         constraints = likelihood.constraints(theta, likelihood.data)
-        log -= (poisson.deviance(arrays.counts, means).sum(axis=1) + next(constraints)) / 2
-        by_mean = arrays.counts / means - 1
+        log -= (poisson.deviance(likelihood.counts, means).sum(axis=1) + next(constraints)) / 2
+
+        # The chain rule, backwards: by each bin's mean, its two sides, θ, and the coordinates.
+        by_mean = likelihood.counts / means - 1
         by_signal = mu * by_mean
         if self.by_yield:
             total = np.maximum(signal.sum(axis=1), TINY)
             log += np.log(total)
             by_signal += 1 / total[:, None]
         by_side = np.hstack([by_signal, by_mean]) * (sides > 0)
-        by_theta = gradient_of_sum(by_side.take(likelihood.columns.side, axis=1)) - next(
-            constraints
-        )
+        by_theta = gradient_of_sum(by_side.take(columns.side, axis=1)) - next(constraints)
         gradient[:, 0] += slopes[:, 0] * np.vecdot(by_mean, signal)
         gradient[:, 1:] += slopes[:, 1:] * by_theta
         if len(k := self.idle):
@@ -156,6 +153,7 @@ class JointPosterior:
     def mass_matrix(self, x: Array, known: Information, beta: float) -> MassMatrix:
         """The mass matrix for particles `x`, at β along the path."""
         mapped = self._mapped(x)
+        # The squared force of a prior, and of the Jacobian, stands for its curvature.
         prior = (mapped.slopes / self.spreads * ~self.is_flat) ** 2 + mapped.gradient**2
         precision = beta * prior.mean(axis=0) + (1 - beta) / self.widths**2
         return MassMatrix(self.likelihood, known, precision, beta, self.makes_wall)

@@ -19,6 +19,8 @@ ISLANDS = 16
 # Each rise of β leaves this effective share of the particles. With thousands of bins that would
 # take hundreds of stages, so β also grows by at least a factor of LEAST_GROWTH.
 KEPT_SHARE, LEAST_GROWTH = 0.7, 1.25
+# The rises that are tried differ by this factor, as a stage need not be exact.
+RISE_STEP = 1.2
 # An island has lost the posterior if ln of its evidence is this far below the best.
 HOPELESS = 60.0
 # The step is tuned until this share of the trajectories is accepted. Its logarithm moves by
@@ -55,9 +57,8 @@ class Particles:
         refreshed = 0.0
         while self.beta < 1:
             with np.errstate(all="ignore"):
-                ratio = (
-                    self.posterior.log_density(self.x)[0] - self.posterior.log_reference(self.x)[0]
-                )
+                ratio = self.posterior.log_density(self.x)[0]
+                ratio -= self.posterior.log_reference(self.x)[0]
             ratio = np.where(np.isfinite(ratio), ratio, -np.inf)
             beta = min(max(self.beta + _largest_rise(ratio), LEAST_GROWTH * self.beta), 1.0)
             self._resample((beta - self.beta) * ratio)
@@ -173,11 +174,14 @@ class Particles:
 
 
 def _largest_rise(log_ratio: Array) -> float:
-    """The rise in β that leaves `KEPT_SHARE`, to a fifth of itself."""
+    """The largest rise in β that leaves `KEPT_SHARE`, among steps of `RISE_STEP`.
+
+    It is sought where the median particle's weight is between e^−10 and e^−0.001 of the best.
+    """
     below = log_ratio[log_ratio > -np.inf] - log_ratio.max()
-    rise = min(10 / max(-float(np.median(below)), 1.0), 1.0)
-    while (weights := np.exp(rise * below)).mean() ** 2 < KEPT_SHARE * (weights**2).mean():
-        rise /= 1.2
-        if rise * -np.median(below) < 1e-3:
+    usual = max(-float(np.median(below)), 1.0)
+    for rise in RISE_STEP ** np.arange(math.log(1e4, RISE_STEP)) * 1e-3 / usual:
+        weights = np.exp(RISE_STEP * rise * below)
+        if weights.mean() ** 2 < KEPT_SHARE * (weights**2).mean():
             break
-    return rise
+    return float(rise)

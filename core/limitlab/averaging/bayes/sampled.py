@@ -30,8 +30,10 @@ FIRST_DRAWS, LONGER = 12, 0.25
 # If R̂ is above STUCK, and above FALLING times its value at the last look, the chains keep to
 # separate modes. More chains then gain more than longer ones.
 STUCK, FALLING = 1.5, 0.95
-# Each new run has so many times the chains. No array of particles holds more numbers than this.
-GROWTH, MAX_ENTRIES = 4, 2_000_000
+# Each new run has so many times the chains.
+GROWTH = 4
+# These bound the memory: the numbers in an array of particles, and the draws that are kept.
+MAX_ENTRIES, MAX_DRAWS = 2_000_000, 800_000
 
 
 class SampledPosterior:
@@ -72,11 +74,13 @@ def _sample(posterior: JointPosterior, alpha: float) -> Chains:
         # Slow chains may still mix, so they first get as much work as it took to start them.
         stuck = chains.r_hat > max(STUCK, FALLING * last_r_hat)
         stuck, last_r_hat = stuck and chains.particles.gradients > 2 * chains.warm_up, chains.r_hat
-        restart = stuck and GROWTH * chains.particles.x.size < MAX_ENTRIES
+        count, coordinates = chains.particles.x.shape
+        restart = stuck and GROWTH * count < min(MAX_ENTRIES / coordinates, MAX_DRAWS / FIRST_DRAWS)
         budget = max((most for goal, most in BUDGETS if error > goal), default=0.0)
         if chains.r_hat > MIXED and not chains.masses_agree:
             budget = max(budget, UNSETTLED_BUDGET)
-        if spent + work * (1 + (GROWTH if restart else LONGER)) > budget:
+        is_full = count * len(chains) > MAX_DRAWS
+        if is_full or spent + work * (1 + (GROWTH if restart else LONGER)) > budget:
             return chains
         if restart:
             # If a few islands hold all the mass, the path was walked too quickly.
@@ -87,7 +91,7 @@ def _sample(posterior: JointPosterior, alpha: float) -> Chains:
 
 
 def _work_per_gradient(posterior: JointPosterior) -> float:
-    """Fitted to the times of published and generated models."""
+    """Fitted to the times of published models. Larger ones take longer, and not fewer draws."""
     columns = posterior.likelihood.columns
     arrays = len(columns.basis.parameter) + len(columns.side) + 3 * len(posterior.centres)
-    return 3e-7 + 1.2e-8 * arrays
+    return min(3e-7 + 1.2e-8 * arrays, 1.5e-4)
