@@ -57,7 +57,8 @@ def _pool() -> ProcessPool:
     context.Process = _Worker
     if sys.platform != "win32":
         # Cancelling a running task ends its worker. With this, a new one is forked in milliseconds.
-        context.set_forkserver_preload([__name__, "limitlab_dashboard.results.quantities"])
+        work = "limitlab_dashboard.results.quantities", "limitlab.averaging.bayes.posterior"
+        context.set_forkserver_preload([__name__, *work])
     pool = ProcessPool(WORKERS, initializer=_start_worker, context=context)
     atexit.register(pool.stop)
     return pool
