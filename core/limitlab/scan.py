@@ -19,7 +19,7 @@ from limitlab.numerics.arrays import Array
 from limitlab.one_count import count_sums
 from limitlab.one_count.batch import Batch, Setup, over_batches
 from limitlab.one_count.improper import MAX_CUT_DEPENDENCE, cut_posterior
-from limitlab.one_count.peaks import TruncatedNormal
+from limitlab.one_count.priors import TruncatedNormal
 from limitlab.one_count.tail import Tail, depth_for
 
 Masked = np.ma.MaskedArray[Any, np.dtype[np.float64]]

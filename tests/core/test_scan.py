@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 import limitlab as ll
 from limitlab import scan
@@ -48,3 +49,13 @@ def test_entries_without_a_limit_are_masked():
 def test_a_bad_entry_is_named():
     with pytest.raises(ll.InputError, match="b must be at least 0, not -2"):
         scan.hybrid_limit(3, b=[1, -2])
+
+
+def test_expected_counts_with_a_control_region_are_negative_binomial_quantiles():
+    """At τ = 1, P(N ≤ m) is exactly ½, so the median is m at any size."""
+    m, sigmas = np.array([0, 7, 3e4, 5e5, 1e9]), np.array([[-5], [-2], [1], [4]])
+    assert (scan.expected_count(0, m=m, tau=1) == m).all()
+    quantiles = stats.nbinom.ppf(stats.norm.cdf(sigmas), m[:-1] + 1, 0.5)
+    assert (scan.expected_count(sigmas, m=m[:-1], tau=1) == quantiles).all()
+    with pytest.raises(ll.InputError, match="sigmas must be between"):
+        scan.expected_count(-30, b=1e5, sigma_b=0.2)

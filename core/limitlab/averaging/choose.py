@@ -3,7 +3,7 @@
 from limitlab.averaging.interface import Hybrid, Posterior
 from limitlab.model.counting import as_counting
 from limitlab.model.model import Model
-from limitlab.one_count.single import CountingHybrid, CountingPosterior
+from limitlab.one_count.experiment import CountingHybrid, CountingPosterior
 
 
 def hybrid(model: Model) -> Hybrid:

@@ -15,7 +15,7 @@ from limitlab.methods.result import Limit, over
 from limitlab.model.counting import as_counting
 from limitlab.model.model import Model, check_model
 from limitlab.numerics.arrays import Array
-from limitlab.one_count.peaks import Factor, TruncatedNormal, factor_prior
+from limitlab.one_count.priors import Factor, TruncatedNormal, factor_prior
 
 FlatIn = Literal["mu", "yield"]
 

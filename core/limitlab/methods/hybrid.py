@@ -13,7 +13,7 @@ from limitlab.errors import NoAnswerError, check_level, check_number
 from limitlab.methods.result import Limit, band_text, over
 from limitlab.model.model import Model, check_model
 from limitlab.one_count import counts as count_distribution
-from limitlab.one_count.single import CountingHybrid
+from limitlab.one_count.experiment import CountingHybrid
 
 
 @dataclass(frozen=True, repr=False)

@@ -8,6 +8,17 @@ from scipy import special
 
 from limitlab.numerics.arrays import Array
 
+# Added to a count of 0 and to its mean. Its square is still a float.
+PADDING = 1e-150
+# From this count on, two terms of Stirling's series are good to 10⁻¹³.
+STIRLING = 100.0
+# SciPy's incomplete gamma functions underflow, and at large counts lose digits beyond 4.5σ on the
+# low side. A tail is integrated here if it lies beyond FAR_SIGMAS for a count above LARGE, beyond
+# FAR_EVENTS for a smaller one, or at a mean below FAR_SHARE of the count.
+LARGE, FAR_SIGMAS, FAR_EVENTS, FAR_SHARE = 200, 4, 400, 0.05
+# Such a tail is nearly exponential, and a Gauss–Laguerre rule of this many nodes suits it.
+LAGUERRE_NODES = 16
+
 
 def deviance(n: ArrayLike, mean: ArrayLike) -> Array:
     """−2 ln [Poisson(n | mean) / Poisson(n | n)], infinite for a mean that cannot give n.
@@ -16,7 +27,7 @@ def deviance(n: ArrayLike, mean: ArrayLike) -> Array:
     array([ 3.,  0., inf])
     """
     # Both terms use the same rounded ratio, so that their errors cancel near the fit.
-    pad = np.less(n, 1e-150) * 1e-150
+    pad = np.less(n, PADDING) * PADDING
     count = np.add(pad, n)
     ratio = np.maximum(np.add(pad, mean) / count, 0.0)
     with np.errstate(divide="ignore"):
@@ -26,10 +37,10 @@ def deviance(n: ArrayLike, mean: ArrayLike) -> Array:
 def log_peak(n: ArrayLike) -> Array:
     """ln Poisson(n | n), from Stirling's series where the direct form cancels."""
     n = np.asarray(n, dtype=float)
-    large = np.maximum(n, 100.0)
+    large = np.maximum(n, STIRLING)
     series = -0.5 * np.log(2 * np.pi * large) - (1 - 1 / (30 * large**2)) / (12 * large)
     direct: Array = special.xlogy(n, n) - n - special.gammaln(n + 1)
-    return np.asarray(np.where(n < 100, direct, series))
+    return np.asarray(np.where(n < STIRLING, direct, series))
 
 
 def log_pmf(n: ArrayLike, mean: ArrayLike) -> Array:
@@ -49,9 +60,8 @@ def log_sf(n: ArrayLike, mean: ArrayLike) -> Array:
 
 def _log_tail(n: ArrayLike, mean: ArrayLike, *, at_most: bool) -> Array:
     shape, x = np.broadcast_arrays(np.add(n, 1.0), np.asarray(mean, dtype=float))
-    # SciPy's functions underflow, and at large counts lose digits beyond 4.5σ on the low side.
-    far = (np.abs(x - shape) > np.where(shape > 200, 4 * np.sqrt(shape), 400)) & (x > 0)
-    far |= (x < 0.05 * shape) & (x > 0)
+    reach = np.where(shape > LARGE, FAR_SIGMAS * np.sqrt(shape), FAR_EVENTS)
+    far = ((np.abs(x - shape) > reach) | (x < FAR_SHARE * shape)) & (x > 0)
     direct = special.gammaincc if at_most else special.gammainc
     with np.errstate(divide="ignore"):
         result = np.asarray(np.log(direct(np.where(far, 1.0, shape), x)))
@@ -64,7 +74,7 @@ def _log_tail(n: ArrayLike, mean: ArrayLike, *, at_most: bool) -> Array:
 
 @cache
 def _laguerre() -> tuple[Array, Array]:
-    return np.polynomial.laguerre.laggauss(16)
+    return np.polynomial.laguerre.laggauss(LAGUERRE_NODES)
 
 
 def _log_small_tail(shape: Array, x: Array) -> Array:

@@ -6,28 +6,41 @@ from typing import Self
 import numpy as np
 from scipy import special
 
+from limitlab.errors import InputError
 from limitlab.model.counting import Shape
 from limitlab.numerics import poisson
 from limitlab.numerics.arrays import Array, Index
-from limitlab.one_count.average import average, ladder
-from limitlab.one_count.overlap import DEPTH, log_overlap, tension
-from limitlab.one_count.peaks import (
-    Factor,
-    LogGamma,
-    PoissonPeak,
-    Product,
-    factor_prior,
-    mean_window,
-)
-from limitlab.one_count.piecewise import tabulate
+from limitlab.numerics.chebyshev import tabulate
+from limitlab.numerics.roots import solve_increasing
+from limitlab.one_count.average import average, panel_drops
+from limitlab.one_count.peaks import DEPTH, TINY, PoissonPeak, mean_window, tension
+from limitlab.one_count.priors import Factor, LogGamma, factor_prior
+from limitlab.one_count.product import Product
+from limitlab.one_count.trapezoid import log_overlap
 
 # How deep a product's density is tabulated unless data far from the prior ask for more.
 USUAL_DEPTH = 80.0
+# A background above 0 is at least LEAST_BACKGROUND, and its factor at most exp(MAX_LOG_FACTOR), so
+# that counts can be divided and multiplied by them.
+LEAST_BACKGROUND, MAX_LOG_FACTOR = 1e-200, 200.0
+# More than the quadrature's error in a probability, and too little to change a limit.
+HAIR = 1e-9
+# Quantiles further out than this lie beyond the `DEPTH` of the quadrature.
+MAX_SIGMAS = 6
+# The tension only estimates how far out a p-value's integrand peaks. Its window is deeper by this
+# share of that, and by these e-folds.
+TENSION_MARGIN, DEPTH_MARGIN = 0.01, 6.0
+# The first panels of that integrand, and its rounding error for each e-fold or √count.
+PANELS, ROUNDING = 4, 1e-12
 
 
-def quantile_level(sigmas: Array, counts: Array | float) -> Array:
+def quantile_level(sigmas: Array) -> Array:
     """Φ(sigma), less a hair: at τ = 1, P(N ≤ m) is exactly ½, and rounding must not decide."""
-    return np.asarray(special.ndtr(sigmas) - 1e-9 / (1 + np.sqrt(counts)))
+    if np.abs(sigmas).max() > MAX_SIGMAS:
+        raise InputError(
+            f"sigmas must be between -{MAX_SIGMAS} and {MAX_SIGMAS} for hybrid results"
+        )
+    return np.asarray(special.ndtr(sigmas) - 2 * HAIR * special.ndtr(-np.abs(sigmas)))
 
 
 @dataclass(frozen=True)
@@ -42,7 +55,8 @@ class Background:
         """From flat arrays. Either no `sigma`·b is zero, or all are."""
         factor = factor_prior(shape, sigma[:, None]) if sigma.all() else None
         if m is None:
-            return cls(np.maximum(b, 1e-200 * (b > 0))[:, None], factor if b.all() else None)
+            scale = np.maximum(b, LEAST_BACKGROUND * (b > 0))[:, None]
+            return cls(scale, factor if b.all() else None)
         control = LogGamma.of(np.zeros((len(m), 1)), m[:, None] + 1)
         scale = ((m + 1) / tau)[:, None]
         if factor is None:
@@ -65,7 +79,7 @@ class Background:
         if self.prior is None:
             return self.scale + 0 * drop, self.scale + 0 * drop
         low, high = self.prior.window(drop)
-        return self.scale * np.exp(low), self.scale * np.exp(np.minimum(high, 200))
+        return self.scale * np.exp(low), self.scale * np.exp(np.minimum(high, MAX_LOG_FACTOR))
 
     def tension(self, n: Array) -> Array:
         """How many e-folds the count `n`, a column, costs without a signal, at most."""
@@ -88,7 +102,7 @@ class Background:
             return [poisson.log_cdf(n[rows], mean), poisson.log_pmf(n[rows], mean)]
 
         def edges(rows: Index) -> Array:
-            means = np.hstack([*mean_window(n[rows] + 1, ladder(DEPTH)), n[rows] + 1])
+            means = np.hstack([*mean_window(n[rows] + 1, panel_drops(DEPTH)), n[rows] + 1])
             return np.asarray(np.log(means / self.scale[rows]))
 
         if self.prior is None:
@@ -97,29 +111,28 @@ class Background:
 
     def count_quantile(self, sigmas: Array) -> Array:
         """For each row, the least count whose distribution function reaches Φ(sigma)."""
+        # The guess adds the prior's reach and the count's noise in quadrature.
         low, high = self.window(np.column_stack([0 * sigmas, sigmas**2 / 2]))
         middle = (low[:, 0] + high[:, 0]) / 2
         reach = np.hypot(
             np.where(sigmas < 0, low[:, 1], high[:, 1]) - middle, sigmas * np.sqrt(middle)
         )
-        n = np.maximum(np.round(middle + np.sign(sigmas) * reach), 0)
-        below, above = np.full_like(n, -1.0), np.full_like(n, np.inf)
-        target, rows = quantile_level(sigmas, middle), np.arange(len(n))
-        while len(rows):
-            here, goal = n[rows], target[rows]
-            total, single = self.take(rows)._at_most(here)
-            reached, before = total >= goal, total - single >= goal
-            above[rows] = np.where(reached, here - before, above[rows])
-            below[rows] = np.where(before, below[rows], here - reached)
-            z = special.ndtri(np.clip(total - single / 2, 1e-9, 1 - 1e-9))
-            step = (sigmas[rows] - z) * np.exp(-z * z / 2) / (2.5066 * single + 1e-300)
-            guess = np.round(here + np.minimum(step, here + 10))
-            guess = np.where(guess == here, here + np.sign(step), guess)
-            inside = (guess > below[rows]) & (guess <= above[rows]) & (guess != here)
-            halfway = np.minimum(np.ceil((below[rows] + above[rows]) / 2), 2 * here + 10)
-            n[rows] = np.where(inside, guess, halfway)
-            rows = rows[above[rows] - below[rows] > 1.5 + 1e-14 * below[rows]]
-        return np.asarray(above)
+        guess = np.maximum(np.round(middle + np.sign(sigmas) * reach), 0)
+        levels = quantile_level(sigmas)
+
+        # Each x stands for the count below it. The search ends at once when that is the quantile.
+        def gap(x: Array, rows: Index) -> tuple[Array, Array]:
+            n = np.floor(x)
+            total, single = self.take(rows)._at_most(n)
+            too_high, too_low = (total - single >= levels[rows]) & (n > 0), total < levels[rows]
+            # Newton's step in the normal score of the probability, taken to another count's middle.
+            z = special.ndtri(np.clip(total - single / 2, HAIR, 1 - HAIR))
+            per_score = np.exp(-z * z / 2) / (np.sqrt(2 * np.pi) * single + TINY)
+            step = np.maximum(np.round(np.abs(sigmas[rows] - z) * per_score), 1)
+            miss = np.where(too_low, x - step, x + step) - (n + 0.5)
+            return miss * (too_high | too_low), np.ones_like(x)
+
+        return np.floor(solve_increasing(gap, guess + 0.5, tolerance=np.finfo(float).eps))
 
     def log_p_value(self, n: Array) -> Array:
         """ln P(N ≥ n) without a signal, however small, for a flat array n > 0."""
@@ -127,7 +140,8 @@ class Background:
         if self.prior is None:
             return poisson.log_sf(n - 1, self.scale)[:, 0]
         excess = n > self.scale * np.exp(self.prior.centre)
-        drop = np.where(excess, self.tension(n) * 1.01 + np.log1p(n), 0.0) + DEPTH + 6
+        far = self.tension(n) * (1 + TENSION_MARGIN) + np.log1p(n)
+        drop = np.where(excess, far, 0.0) + DEPTH + DEPTH_MARGIN
         prior = self.reaching(np.full_like(drop, USUAL_DEPTH), drop).prior
         assert prior is not None
 
@@ -136,9 +150,11 @@ class Background:
             return prior.take(rows).log(u[:, None])[:, 0] + tail
 
         low, high = prior.window(drop)
-        rise = np.log(np.maximum(np.hstack(mean_window(n, drop)) / self.scale, 1e-300))
+        # The Poisson tail rises from 0 to 1 between these values of u.
+        rise = np.log(np.maximum(np.hstack(mean_window(n, drop)) / self.scale, TINY))
         low = np.maximum(low, rise[:, :1])
-        cuts = np.hstack([low + (high - low) * np.linspace(0, 1, 5), np.clip(rise, low, high)])
-        panels = tabulate(log, np.sort(cuts, axis=1), DEPTH, 1e-12 * (np.sqrt(n) + drop)[:, 0])
+        even = low + (high - low) * np.linspace(0, 1, PANELS + 1)
+        cuts = np.sort(np.hstack([even, np.clip(rise, low, high)]), axis=1)
+        panels = tabulate(log, cuts, DEPTH, ROUNDING * (np.sqrt(n) + drop)[:, 0])
         first = np.searchsorted(panels.row, np.arange(len(n)))
         return np.asarray(np.minimum(panels.log_tails()[first, 0] + panels.peak, 0.0))

@@ -14,7 +14,7 @@ from limitlab.likelihood.ratio import Ratio
 from limitlab.model.counting import MIN_WIDTH, Shape, counting
 from limitlab.numerics.arrays import Array, Index
 from limitlab.one_count.background import Background
-from limitlab.one_count.peaks import Factor, factor_prior
+from limitlab.one_count.priors import Factor, factor_prior
 
 # Tables are made for this many backgrounds at a time, which bounds the memory.
 GROUP = 32

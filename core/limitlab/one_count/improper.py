@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from limitlab.numerics.arrays import Array, Index
-from limitlab.one_count.peaks import TruncatedNormal
+from limitlab.one_count.priors import TruncatedNormal
 from limitlab.one_count.tail import Tail
 
 # μ is cut at the first multiple of the hybrid limit. The second shows whether the cut matters.
 CUTS = (1e6, 1e12)
+# A limit that changes by more than this share between the cuts does not exist.
 MAX_CUT_DEPENDENCE = 1e-3
 
 

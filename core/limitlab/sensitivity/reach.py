@@ -26,6 +26,17 @@ TOO_MANY = "it would take more than 10¹² events"
 _NO_LIMIT = "a truncated-normal signal this uncertain may be zero, so none is ever excluded"
 # Keeps an answer that lies on a step on the side that reaches the goal.
 _HAIR = 1 + 1e-13
+# An endless exposure is extrapolated from one with this many events. What is left of the error's
+# square counts as 0 below _NEGLIGIBLE of its size there.
+_MANY_EVENTS, _NEGLIGIBLE = 1e10, 1e-4
+# A search starts at _LEAST_EVENTS, which counts as none, and ends at _MOST_EVENTS.
+_LEAST_EVENTS, _MOST_EVENTS = 1e-9, 0.999 * MAX_COUNT
+# Slopes are differences over _NUDGE of the value, and Newton's method ends with a step below
+# _LAST_STEP of it. Infinite margins count as _VAST, so that they can be subtracted.
+_NUDGE, _LAST_STEP, _VAST = 1e-6, 1e-5, 1e9
+# Beyond this count, the steps of the median are finer than the search.
+_SMOOTH_COUNT = 1e7
+_TINY = 1e-300
 
 
 @dataclass(frozen=True)
@@ -75,11 +86,11 @@ def lasting_cause(plan: Plan) -> str:
 def _without_noise(plan: Plan, error: Callable[[Array], Array]) -> float:
     """What remains of an `error` whose square falls as 1/exposure towards a constant."""
     events = plan.s + plan.b + (1 / plan.tau if plan.tau else 0)
-    far, nearer = error(min(1e10 / events, plan.max_exposure) * np.array([1, 0.5]))
+    far, nearer = error(min(_MANY_EVENTS / events, plan.max_exposure) * np.array([1, 0.5]))
     if math.isinf(far):
         return math.inf
     square = 2 * far**2 - nearer**2
-    return math.sqrt(square) if square > 1e-4 * far**2 else 0.0
+    return math.sqrt(square) if square > _NEGLIGIBLE * far**2 else 0.0
 
 
 def limit_floor(plan: Plan, method: Method = "hybrid", *, cl: float = 0.95) -> float:
@@ -121,16 +132,16 @@ def _crossing(margin: Callable[[Array], Array], guess: float, least: float, most
 
     def gap(x: Array, _: Index) -> tuple[Array, Array]:
         inside = np.clip(x, least, most)
-        here, beyond = np.clip(margin(inside * [1, 1 + 1e-6]), -1e9, 1e9)[:, None]
-        return here, np.where(x == inside, (beyond - here) / (1e-6 * x), 0.0)
+        here, beyond = np.clip(margin(inside * [1, 1 + _NUDGE]), -_VAST, _VAST)[:, None]
+        return here, np.where(x == inside, (beyond - here) / (_NUDGE * x), 0.0)
 
-    return float(solve_increasing(gap, np.clip([guess], least, most), tolerance=1e-5)[0])
+    return float(solve_increasing(gap, np.clip([guess], least, most), tolerance=_LAST_STEP)[0])
 
 
 def _score(count: Array, plan: Plan) -> Array:
     """The hybrid significance of a real count, continued below zero."""
     log_p = scan.hybrid_log_p_value(count, **plan.setup)
-    return np.asarray(-special.ndtri_exp(np.minimum(log_p, -1e-300)))
+    return np.asarray(-special.ndtri_exp(np.minimum(log_p, -_TINY)))
 
 
 def _answer(value: float, reason: str = TOO_MANY) -> Needed:
@@ -153,16 +164,16 @@ def signal_needed(plan: Plan, goal: Goal, method: Method = "hybrid", *, cl: floa
     _check(plan, method)
     if goal == "exclusion":
         return _answer(replace(plan, s=1.0).limit(1, method, cl=cl), _NO_LIMIT)
-    z, most = _check_goal(goal), 0.999 * MAX_COUNT - plan.b
+    z, most = _check_goal(goal), _MOST_EVENTS - plan.b
     guess = z * math.sqrt(_variance(plan)) + z * z / 2
     if most <= 0:
         return _answer(math.inf)
     if method == "asymptotic":
         signal = _crossing(
-            lambda s: replace(plan, s=s).significance(1, method) - z, guess, 1e-9, most
+            lambda s: replace(plan, s=s).significance(1, method) - z, guess, _LEAST_EVENTS, most
         )
-        return _answer(signal if signal > 1e-9 else 0.0)
-    excess = _crossing(lambda x: _score(plan.b + x, plan) - z, guess, 1e-9, most)
+        return _answer(signal if signal > _LEAST_EVENTS else 0.0)
+    excess = _crossing(lambda x: _score(plan.b + x, plan) - z, guess, _LEAST_EVENTS, most)
     if math.isinf(excess):
         return _answer(excess)
     return _answer(max(median_mean(math.ceil(plan.b + excess)) * _HAIR - plan.b, 0.0))
@@ -189,7 +200,7 @@ def _exposure_to_exclude(plan: Plan, cl: float, guess: float, ends: tuple[float,
         n = np.minimum(scan.expected_count(**setup), MAX_COUNT - 1)
         from_n, above = np.exp(scan.hybrid_log_p_value([n, n + 1], **setup))
         return np.asarray(
-            np.maximum(n - np.clip((0.5 - above) / (from_n - above + 1e-300), 0, 1), 0)
+            np.maximum(n - np.clip((0.5 - above) / (from_n - above + _TINY), 0, 1), 0)
         )
 
     def margin(exposure: Array, count: Array | float) -> Array:
@@ -197,9 +208,9 @@ def _exposure_to_exclude(plan: Plan, cl: float, guess: float, ends: tuple[float,
         return np.asarray(np.log(plan.s * exposure) - np.log(limit.filled(np.inf)))
 
     first = _crossing(lambda x: margin(x, joined(x)), guess, *ends)
-    if math.isinf(first) or (count := math.ceil(joined(np.array([first]))[0])) > 1e7:
-        return first  # Beyond that count, the steps are finer than the search.
-    return _crossing(lambda x: margin(x, count), first, first * (1 - 1e-6), ends[1])
+    if math.isinf(first) or (count := math.ceil(joined(np.array([first]))[0])) > _SMOOTH_COUNT:
+        return first
+    return _crossing(lambda x: margin(x, count), first, first * (1 - _NUDGE), ends[1])
 
 
 def exposure_needed(
@@ -223,7 +234,7 @@ def exposure_needed(
         return Needed(math.inf, f"with {cause}, the significance levels off at {ceiling:.3g}σ")
 
     guess = z * z * (_variance(plan) + plan.s) / max(plan.s, 1e-30) ** 2
-    least = 1e-9 / (plan.s + plan.b)
+    least = _LEAST_EVENTS / (plan.s + plan.b)
     if plan.tau and not plan.control_grows:
         least = max(least, 2 * plan.tau / MAX_COUNT)
     ends = least, plan.max_exposure

@@ -12,7 +12,7 @@ from limitlab.averaging.hybrid.inversion import correction
 from limitlab.averaging.hybrid.outcomes import Outcomes, outcomes_below
 from limitlab.averaging.hybrid.sampler import Axes, TailSampler, prior_axes
 from limitlab.averaging.hybrid.statistic import TIE, Tail
-from limitlab.averaging.points import REPLICATES, log_mean, log_means, scatter
+from limitlab.averaging.points import LOG_ZERO, REPLICATES, log_mean, log_means, scatter
 from limitlab.averaging.space import TINY, Sample, Space
 from limitlab.caching import cached_property
 from limitlab.numerics.arrays import Array
@@ -44,7 +44,7 @@ class Average(NamedTuple):
     @property
     def noise(self) -> float:
         """The relative error that the replicates' scatter shows."""
-        return scatter(np.exp(self.logs - self.log))
+        return scatter(np.exp(self.logs - max(self.log, LOG_ZERO)))
 
 
 class Averager:

@@ -18,7 +18,7 @@ from limitlab.numerics.estimate import Estimate
 
 # The relative error that expected limits aim for.
 BAND_GOAL = 3e-3
-# Points in each replicate for CL_b and the p-value, which are single averages.
+# Points in each replicate, to begin with, for CL_b and the p-value, which are single averages.
 CLB_SIZE, P_VALUE_SIZE = SINGLE_SIZE, 4 * SINGLE_SIZE
 # A count this near to a whole number is taken as that number.
 ROUNDING = 1e-9
@@ -45,7 +45,7 @@ class SampledHybrid:
         return SampledHybrid, (self.model,)
 
     def log_clb(self) -> float:
-        return min(self.averager.exact(self._tail(1.0), 1.0, 0.0, CLB_SIZE).log, 0.0)
+        return min(self._log_null(self._tail(1.0), CLB_SIZE), 0.0)
 
     def cls(self, mu: Array) -> Array:
         return self.observed(mu)
@@ -71,12 +71,21 @@ class SampledHybrid:
             return 0.0
         if (tail.counts[averager.prior(CLB_SIZE).background.max(axis=0) == 0] > 0).any():
             return -math.inf
-        log = averager.exact(tail, 1.0, 0.0, P_VALUE_SIZE).log
+        log = self._log_null(tail, P_VALUE_SIZE)
         if log < math.log(NEAR_ONE) or not tail.threshold:
             return log
         below = tail.counts - 1 if averager.is_single else tail.counts * (1 - ROUNDING)
         other = math.exp(averager.exact(Tail(tail.weights, below), 1.0, 0.0, CLB_SIZE).log)
         return math.log1p(-other) if other < 1 / 2 else min(log, 0.0)
+
+    def _log_null(self, tail: Tail, size: int) -> float:
+        """ln of the tail's probability without signal, with points added while it is noisy."""
+        average = self.averager.exact(tail, 1.0, 0.0, size)
+        while average.noise > TOLERANCE and size < self.space.max_size:
+            size *= 4
+            average = self.averager.exact(tail, 1.0, 0.0, size)
+        self.averager.release()
+        return average.log
 
     def _tail(self, mu: float, upper: bool = False) -> Tail:
         statistic, counts = self.averager.statistic, self.averager.yields.counts.copy()

@@ -20,6 +20,9 @@ SINGLE_SIZE, SINGLE_TOLERANCE = 512, 5e-4
 QUICK = 10
 # A noisy curve gets up to this many times the points.
 MAX_BOOST = 16
+# The first search expects a relative noise of QUIET. If it meets twice that it is repeated, with
+# enough points to bring the noise below LOUD.
+QUIET, LOUD = 0.01, 0.06
 # Slopes are trusted to this share, which is then the relative error of a Newton step. A secant
 # may correct a slope by up to a factor of MAX_CORRECTION.
 SLOPE_ERROR, MAX_CORRECTION, MAX_STEPS = 0.3, 3.0, 8
@@ -66,9 +69,7 @@ class CLsCurve:
 
     def limit(self, alpha: float, goal: float) -> Estimate:
         """The largest μ with CLs ≥ α, with more points until the relative error is below `goal`."""
-        best, width = self.averager.guess(self.counts)
-        start = best + width * math.sqrt(-math.log(alpha))
-        mu, slope = crossing(self._rough, alpha, start, width)
+        mu, slope = self._roughly(alpha)
         size = self.size
         while True:
             found = last_crossing(partial(self._table, mu, size), mu, slope, alpha)
@@ -99,8 +100,24 @@ class CLsCurve:
             self._nulls[size] = smooth(tail, mu, 0.0, size, self.power)
         return smooth(tail, mu, mu, size, self.power), self._nulls[size]
 
-    def _rough(self, mu: float) -> float:
-        return _log_ratio(self._smooth_pair(mu, ROUGH_SIZE))
+    def _roughly(self, alpha: float) -> tuple[float, float]:
+        """Where the curve without its jumps passes α, and the slope of its logarithm there."""
+        size, noise, noises = ROUGH_SIZE, QUIET, {}
+
+        def log_curve(mu: float) -> float:
+            noises[mu] = _noise(pair := self._smooth_pair(mu, size))
+            return _log_ratio(pair)
+
+        best, width = self.averager.guess(self.counts)
+        mu, slope = crossing(
+            log_curve, alpha, best + width * math.sqrt(-math.log(alpha)), width, noise
+        )
+        if (noise := noises[min(noises, key=lambda x: abs(x - mu))]) < 2 * QUIET:
+            return mu, slope
+        while noise > LOUD and 4 * size < self.averager.space.max_size:
+            size *= 4
+            noise = _noise(self._smooth_pair(mu, size))
+        return crossing(log_curve, alpha, mu, min(width, mu / 2), min(noise, COLLAPSED))
 
     def _newton(self, mu: float, slope: float, alpha: float, size: int, goal: float) -> Solution:
         """The limit by Newton steps from `mu`, where jumps are small enough to count as bias."""

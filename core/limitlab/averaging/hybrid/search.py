@@ -14,8 +14,9 @@ ZERO, REACH = -800.0, 1e15
 # The search is in the *depth* √(−ln curve), which is straight where the curve has a normal tail.
 # It ends within CLOSE of its goal, or beside a jump that it has placed to JUMP of the bracket.
 CLOSE, JUMP = 0.02, 1e-6
-# A slope is taken over a change of depth in this range: above noise and jumps, but still local.
-LEAST_RISE, MOST_RISE, MAX_TRIES = 0.04, 0.3, 8
+# A slope is taken over a change of depth in this range: above jumps, but still local. It is also
+# at least CLEARANCE times the noise, as the limit's error is only as true as that slope.
+LEAST_RISE, MOST_RISE, CLEARANCE, MAX_TRIES = 0.04, 0.3, 8.0, 8
 # Each step of the search for a bracket is this many times the last.
 GROWTH = 3.0
 # A drawn curve starts from this many nodes, or from fewer if its tolerance is above ROUGH.
@@ -25,19 +26,22 @@ DEEP = 4.0
 
 
 def crossing(
-    log_curve: Callable[[float], float], alpha: float, start: float, width: float
+    log_curve: Callable[[float], float], alpha: float, start: float, width: float, noise: float
 ) -> tuple[float, float]:
     """A μ where a curve that falls from 1 passes α, and the slope of its logarithm there.
 
-    `start` is a guess, good to about `width`.
+    `start` is a guess, good to about `width`, and `noise` is the error of each logarithm.
     """
     goal = math.sqrt(-math.log(alpha))
+    blur = noise / (2 * goal)
+    close, least_rise = max(CLOSE, blur), max(LEAST_RISE, CLEARANCE * blur)
+    most_rise = max(MOST_RISE, 2 * least_rise)
     seen: dict[float, float] = {0.0: -goal}
 
     def miss(mu: float) -> float:
         if mu not in seen:
             seen[mu] = math.sqrt(min(max(-log_curve(mu), 0.0), -ZERO)) - goal
-        return seen[mu] * (abs(seen[mu]) > CLOSE)
+        return seen[mu] * (abs(seen[mu]) > close)
 
     near, stride = start, -math.copysign(width, miss(start))
     while miss(near) and miss(far := max(near + stride, 0.0)) * stride < 0:
@@ -49,15 +53,15 @@ def crossing(
             )
     mu = optimize.brentq(miss, near, far, xtol=JUMP * abs(stride)) if miss(near) else near
 
-    middle = math.sqrt(LEAST_RISE * MOST_RISE)
+    middle = math.sqrt(least_rise * most_rise)
     other = min(seen.keys() - {mu}, key=lambda x: abs(abs(seen[x] - seen[mu]) - middle))
     for _ in range(MAX_TRIES):
         step, rise = abs(other - mu), (seen[other] - seen[mu]) * math.copysign(1, other - mu)
-        if LEAST_RISE < rise < MOST_RISE:
+        if least_rise < rise < most_rise:
             break
-        miss(other := mu + step * middle / max(rise, LEAST_RISE / GROWTH))
-    slope = max(rise, LEAST_RISE) / step
-    return max(mu - np.clip(seen[mu], -CLOSE, CLOSE) / slope, mu / 2), -2 * goal * slope
+        miss(other := mu + step * middle / max(rise, least_rise / GROWTH))
+    slope = max(rise, least_rise) / step
+    return max(mu - np.clip(seen[mu], -close, close) / slope, mu / 2), -2 * goal * slope
 
 
 def sketch(log_curve: Callable[[float], float], mu: Array, scale: float, tolerance: float) -> Array:

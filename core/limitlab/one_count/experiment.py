@@ -1,4 +1,4 @@
-"""The integrators' interface, for one counting experiment."""
+"""Hybrid CLs and the posterior of one counting experiment, as `averaging.interface` has them."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -13,10 +13,15 @@ from limitlab.numerics.estimate import BAND_SIGMAS, Estimate
 from limitlab.one_count.background import Background
 from limitlab.one_count.counts import quantiles
 from limitlab.one_count.improper import MAX_CUT_DEPENDENCE, cut_posterior
-from limitlab.one_count.peaks import Factor, TruncatedNormal, factor_prior
-from limitlab.one_count.tail import LIMIT_DEPTH, Tail, depth_for
+from limitlab.one_count.priors import Factor, TruncatedNormal, factor_prior
+from limitlab.one_count.tail import LIMIT_DEPTH, SMALL_ALPHA_DEPTH, Tail, depth_for
 
-DEPTHS = (LIMIT_DEPTH, 100.0, 300.0, 700.0)
+# The depths of the tables, down to where a float underflows. A value less than SPARE_DEPTH e-folds
+# above the bottom of its table is read again from the next.
+DEPTHS, SPARE_DEPTH = (LIMIT_DEPTH, SMALL_ALPHA_DEPTH, 300.0, 700.0), 16.0
+# A larger μ gives the same zeros, and might overflow.
+MAX_MU = 1e100
+# The index of the only row.
 ONE = np.zeros(1, dtype=np.intp)
 
 
@@ -49,11 +54,11 @@ class Tables:
         """The tail, or minus its slope in μ, from deeper tables for values that need them."""
         values, todo, unit = np.zeros(len(mu)), np.arange(len(mu)), 1.0
         for depth in DEPTHS:
-            x, rows = np.minimum(mu[todo], 1e100) * self.s, first_row(mu[todo])
+            x, rows = np.minimum(mu[todo], MAX_MU) * self.s, first_row(mu[todo])
             tail = self.tail(depth)
             values[todo] = tail.curves(x, rows, signal and signal.take(rows), slope=density)[-1]
             unit = tail.span[0] if density else 1.0
-            if not len(todo := todo[values[todo] * unit < np.exp(16 - depth)]):
+            if not len(todo := todo[values[todo] * unit < np.exp(SPARE_DEPTH - depth)]):
                 break
         return values * self.s if density else values
 
@@ -90,7 +95,7 @@ class CountingHybrid:
 
     def expected_cls(self, mu: Array) -> Array:
         (tail, rows), signal = self._band, self.tables.signal
-        x = np.tile(np.minimum(mu, 1e100) * self.tables.s, rows[-1] + 1)
+        x = np.tile(np.minimum(mu, MAX_MU) * self.tables.s, rows[-1] + 1)
         each = np.repeat(np.arange(rows[-1] + 1), len(mu))
         curves = tail.curves(x, each, signal and signal.take(first_row(x)))[0]
         return np.minimum(curves.reshape(-1, len(mu))[rows], 1.0)
