@@ -68,16 +68,16 @@ def test_many_same_sided_effects_against_toys(order):
             [{"a": ll.Shift(20, 25)}, {"b": 1.1}],
             lambda x, y: 50 + shifted(x, 20, 25) + 50 * 1.1**y,
         ),
-        (400, [{"a": 1.5}, {"b": 1.5}], lambda x, y: 50 * 1.5**x + 50 * 1.5**y),
+        (800, [{"a": 1.5}, {"b": 1.5}], lambda x, y: 50 * 1.5**x + 50 * 1.5**y),
     ],
     ids=["on either side", "from either background"],
 )
 def test_an_excess_with_two_explanations(n, effects, background):
     channel = ll.channel("c", n, {"s": 1}, {"a": 50, "b": 50})
     model = ll.Model([channel], list(map(ll.nuisance, "xy", effects)))
-    x, y, weights = normal_square(9, 401)
+    x, y, weights = normal_square(11, 601)
     truth = np.sum(weights * special.gammainc(n, background(x, y)))
-    assert ll.significance(model, "hybrid").p_value == pytest.approx(truth, rel=1e-2)
+    assert ll.significance(model, "hybrid").p_value == pytest.approx(truth, rel=1e-2, abs=0)
 
 
 @pytest.mark.parametrize("counts", [4, 1e4])

@@ -17,8 +17,15 @@ from scipy import special
 
 from limitlab.averaging.hybrid.groups import GroupYields
 from limitlab.averaging.hybrid.statistic import Tail
-from limitlab.averaging.hybrid.tilting import MAX_AXES, coordinates, fit_tilt, pilot_points
-from limitlab.averaging.points import heavier, normal_points
+from limitlab.averaging.hybrid.tilting import (
+    MAX_AXES,
+    Fitted,
+    Tilt,
+    coordinates,
+    fit_tilts,
+    pilot_points,
+)
+from limitlab.averaging.points import REPLICATES, heavier, normal_points
 from limitlab.averaging.space import BATCH_ENTRIES, TINY, Sample
 from limitlab.numerics.arrays import Array, Index
 
@@ -67,11 +74,35 @@ def prior_axes(yields: GroupYields, weights: Array) -> Axes:
 
 
 class TailSampler:
-    """Draws points for `tail` at the signal strength `mu`."""
+    """Draws points for `tail` at the signal strength `mu`, equally many for each of its tilts."""
 
     def __init__(self, yields: GroupYields, tail: Tail, mu: float) -> None:
-        self.yields, self.tail, self.mu = yields, tail, mu
-        self.tilt, slopes, gradients, means = fit_tilt(yields, tail, mu)
+        fits = fit_tilts(yields, tail, mu)
+        tilts = [fitted.tilt for fitted in fits]
+        self._parts = [_TiltSampler(yields, tail, mu, fitted, tilts) for fitted in fits]
+
+    def sample(self, size: int) -> Sample:
+        """Up to `size` points for each replicate."""
+        count = len(self._parts)
+        samples = [part.sample(size >> (count - 1).bit_length()) for part in self._parts]
+        log_weight, signal, background = (_by_replicate(x) for x in zip(*samples, strict=True))
+        return Sample(log_weight + math.log(count), signal, background)
+
+
+def _by_replicate(arrays: tuple[Array, ...]) -> Array:
+    """The arrays' rows together, with those of each replicate side by side."""
+    rest = arrays[0].shape[1:]
+    return np.hstack([x.reshape(REPLICATES, -1, *rest) for x in arrays]).reshape(-1, *rest)
+
+
+class _TiltSampler:
+    """Points for the share of the tail that one of the `tilts` covers, by the balance heuristic."""
+
+    def __init__(
+        self, yields: GroupYields, tail: Tail, mu: float, fitted: Fitted, tilts: list[Tilt]
+    ) -> None:
+        self.yields, self.tail, self.mu, self._tilts = yields, tail, mu, tilts
+        self.tilt, slopes, gradients, means = fitted
         # Each score's slope, averaged over its two sides as the points visit them.
         visits = np.abs(self.tilt.means()) + TINY
         direction = (slopes * visits).sum(axis=0) / visits.sum(axis=0)
@@ -101,7 +132,8 @@ class TailSampler:
             log_density -= log_slope
         along, log_slope = heavier(along)
         scores = self.tilt.scores(self.axes.turn(along, rest))
-        log_density += np.vecdot(along, along) / 2 - log_slope + self.tilt.log_density(scores)
+        log_density += np.vecdot(along, along) / 2 - log_slope
+        log_density += np.logaddexp.reduce([tilt.log_density(scores) for tilt in self._tilts])
         return self.yields.sample(scores, log_density)
 
     def _stratify(self, along: Array, rest: Array) -> tuple[Array, Array]:

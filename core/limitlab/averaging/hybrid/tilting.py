@@ -31,6 +31,9 @@ MAX_AXES = 12
 # The iteration ends once it would move the density by less than this many standard deviations,
 # which adds about the square of that to the weights' relative variance.
 SETTLED, MAX_ROUNDS = 0.4, 60
+# The scores that are tried as the lone cause of an excess, and the distance in standard deviations
+# beyond which two tilts count as different.
+MAX_STARTS, APART = 6, 1.5
 # A score is simply shifted if its two slopes differ by less than this, which saves time and keeps
 # the weights smooth, or if one side has all but exp(−ONE_SIDED) of its points.
 SLIGHT_KINK, ONE_SIDED = 0.1, 12.0
@@ -118,10 +121,28 @@ def coordinates(dimensions: int) -> int:
     return dimensions + MAX_AXES * (dimensions > MAX_AXES)
 
 
-def fit_tilt(yields: GroupYields, tail: Tail, mu: float) -> Fitted:
-    """The tilt that suits the tail's probability when the signal strength is `mu`."""
+def fit_tilts(yields: GroupYields, tail: Tail, mu: float) -> list[Fitted]:
+    """The tilts that suit the tail's probability when the signal strength is `mu`.
+
+    A deficit needs every yield to be low, which one tilt covers. A large excess may come from any
+    one yield, so the iteration is also started with each leading score explaining it alone.
+    """
+    found = [_fit(yields, tail, mu, np.zeros((2, yields.dimensions)))]
+    slopes = found[0].tilt.slopes
+    sizes = np.abs(slopes).max(axis=0)
+    if tail.upper and (distance := np.linalg.norm(sizes)) > APART:
+        for k in np.argsort(-sizes)[: min(MAX_STARTS, np.count_nonzero(sizes))]:
+            start = np.zeros_like(slopes)
+            start[:, k] = slopes[:, k] / sizes[k] * distance
+            new = _fit(yields, tail, mu, start)
+            if all(np.linalg.norm(new.tilt.means() - old.tilt.means()) > APART for old in found):
+                found.append(new)
+    return found
+
+
+def _fit(yields: GroupYields, tail: Tail, mu: float, start: Array) -> Fitted:
     slopes = np.zeros((2, yields.dimensions))
-    tilt, strength, turns, last_move, size = Tilt(slopes), 0.0, 0, slopes, PILOT_SIZE
+    tilt, strength, turns, last_move, size = Tilt(start), 0.0, 0, slopes, PILOT_SIZE
     for _ in range(MAX_ROUNDS):
         scores = tilt.scores(pilot_points(yields.dimensions, size))
         means = yields.sample(scores).means(mu)
