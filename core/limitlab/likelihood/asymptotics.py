@@ -43,20 +43,21 @@ def limits(ratio: Ratio, alpha: float, sigmas: Array | None = None) -> Array:
     """
     size, asimov = len(ratio.rows), ratio.asimov
     z = np.zeros(0) if sigmas is None else _asimov_roots(sigmas, alpha)
-    rows = np.concatenate([ratio.rows, first_row(z)])
-    path = Path((asimov, rows), (ratio, ratio.rows))
+    # Each search has a row of the path, and an observed limit has an Asimov one too, at the end.
+    path = Path((ratio, ratio.rows), (asimov, np.concatenate([first_row(z), ratio.rows])))
     floor, target = np.concatenate([ratio.physical.mu, 0 * z]), -special.ndtri(alpha)
     levels = np.concatenate([np.zeros(size), z])
 
     def gap(mu: Array, some: Index) -> tuple[Array, Array]:
-        # The first `seen` searches are for an observed limit, which also needs a fit to the data.
         seen, end = some.searchsorted(size), len(some)
-        both = np.concatenate([some, some[:seen] + len(rows)])
+        both = np.concatenate([some, some[:seen] + len(floor)])
         q, q_slope = path(np.concatenate([mu, mu[:seen]]), both)
         value, slope = root_and_slope(q[:end], q_slope[:end])
         value -= levels[some]
+        if not seen:
+            return value, slope
         nudge = (mu[:seen] - floor[some[:seen]]) * np.array([[0.0], [NUDGE]])
-        near = (np.abs(q[part] + nudge * q_slope[part]) for part in (slice(end, None), slice(seen)))
+        near = (np.abs(q[part] + nudge * q_slope[part]) for part in (slice(seen), slice(end, None)))
         # As a normal score, CLs is nearly linear in μ.
         here, beyond = -special.ndtri_exp(np.minimum(log_cls(*near), -TINY))
         value[:seen], slope[:seen] = here - target, (beyond - here) / (nudge[1] + TINY)
@@ -66,7 +67,7 @@ def limits(ratio: Ratio, alpha: float, sigmas: Array | None = None) -> Array:
     slope = np.maximum(ratio.physical.slope, 0)
     reach = 1 / (1 / (-special.ndtri(alpha / 2) * ratio.resolution) + slope / (-4 * np.log(alpha)))
     guess = floor + np.concatenate([reach, z * ratio.resolution[0]])
-    return path.solve(gap, guess, floor, ratio.large[rows])
+    return path.solve(gap, guess, floor, ratio.large[np.concatenate([ratio.rows, first_row(z)])])
 
 
 def expected_limits(asimov: Ratio, rows: Index, sigmas: Array, alpha: float) -> Array:

@@ -16,8 +16,8 @@ import numpy as np
 from limitlab.caching import cached_property
 from limitlab.model import interpolation
 from limitlab.model.arrays import EffectArrays, ModelArrays
-from limitlab.model.interpolation import Curve
-from limitlab.model.responses import Exponential, Polynomial, Power, Shift
+from limitlab.model.interpolation import Curve, Sextic
+from limitlab.model.responses import Exponential, Linear, Power, Shift
 from limitlab.numerics.arrays import Array, Index, Mask
 
 
@@ -35,13 +35,16 @@ _NO_WEIGHTS = Weights(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0))
 class Basis:
     """The basis functions, of which the first are the parameters themselves.
 
-    `parameter` says which one each function depends on.
+    `parameter` says which one each function depends on. The `steep` functions are ln|factor| for
+    a factor that can turn negative.
     """
 
     def __init__(self, arrays: ModelArrays) -> None:
         self._size = len(arrays.constraints)
         self._curves: list[tuple[Curve, Index]] = []
         self._logarithms = range(0)
+        self.steep: Index = np.zeros(0, dtype=np.intp)
+        self._own: list[int] = []
         self.parameter: Index = np.arange(self._size)
         factors, shifts = [_NO_WEIGHTS], [_NO_WEIGHTS]
         for kind, effects in arrays.effects.items():
@@ -58,11 +61,22 @@ class Basis:
         orders = zip(interpolation.identity(theta), *curves, strict=True)
         return (np.concatenate(parts, axis=1) for parts in orders)
 
+    def is_negative(self, theta: Array) -> Mask:
+        """Whether the factor behind each of the `steep` functions is below zero at each point."""
+        return self._steep.is_negative(theta.take(self.parameter[self.steep], axis=1))
+
     @cached_property
     def uneven(self) -> Index:
         """The parameters with a response that bends between θ = −1 and +1."""
         functions = np.arange(self._size, len(self.parameter))
         return np.bincount(self.parameter[functions[~self.is_logarithm(functions)]]).nonzero()[0]
+
+    @cached_property
+    def is_own_factor(self) -> Mask:
+        """Whether each function is the logarithm of one response's whole factor."""
+        is_own = np.zeros(len(self.parameter), dtype=bool)
+        is_own[self._own] = True
+        return is_own
 
     def is_logarithm(self, functions: Index) -> Mask:
         """Whether each of these functions is ln θ."""
@@ -88,8 +102,14 @@ class Basis:
             table = np.array([k, up, np.where(np.isnan(down), np.inf, down)])[:, order]
             is_new = np.concatenate([[True], (table[:, 1:] != table[:, :-1]).any(axis=0)])
             first = order[is_new]
-            make = interpolation.log_polynomial if kind is Polynomial else interpolation.log_linear
-            start = self._add(make(up[first], down[first]), k[first])
+            if kind is Linear:
+                start = self._add(interpolation.log_linear(up[first], down[first]), k[first])
+            else:
+                start = self._add((sextic := Sextic(up[first], down[first])).log, k[first])
+                if len(steep := sextic.may_dip.nonzero()[0]):
+                    self.steep = start + steep
+                    self._steep = Sextic(up[first[steep]], down[first[steep]])
+            self._own += range(start, len(self.parameter))
             yield Weights(start + is_new.cumsum() - 1, j[order], np.ones(len(j)))
 
     def _one_per_parameter(self, curve: Curve, k: Index) -> Index:

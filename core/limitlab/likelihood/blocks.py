@@ -12,7 +12,7 @@ import numpy as np
 
 from limitlab.model.arrays import ModelArrays
 from limitlab.numerics.arrays import Array, Index
-from limitlab.numerics.linear import solve_downhill
+from limitlab.numerics.linear import solve_downhill, solve_ridge
 
 # With no more parameters than this, eliminating some costs more than it saves (found by trial).
 FEW_PARAMETERS = 60
@@ -107,6 +107,19 @@ class Blocks:
         taken = border.reshape(points, rows, n).mT @ own.reshape(points, rows, -1)
         found = solve_downhill(shared - taken[..., :n], right[:, self.shared] - taken[..., n:])
         return self.joined(found, own[..., n:] - own[..., :n] @ found[:, None])
+
+    def weighted(self, slopes: Array, widths: Array, weights: Array, changes: Array) -> Array:
+        """V⁻¹·r for `changes` r of the means, given as (point, any, bin).
+
+        V is the covariance of the bins: 1/`weights`² on its diagonal, plus the parameters' `widths`
+        propagated through the `slopes`.
+        """
+        shared = slopes[..., : self.n_shared] * widths[:, None, self.shared]
+        weights = weights[..., None]
+        if self.n_local:
+            own = slopes[..., self.n_shared :] * widths[:, self.local] * weights
+            weights = weights / np.sqrt(1 + np.vecdot(own, own))[..., None]
+        return np.asarray(weights * solve_ridge(shared * weights, weights * changes.mT)).mT
 
     def joined(self, shared: Array, local: Array) -> Array:
         """Values by parameter, from those of the shared ones and of each bin's own."""

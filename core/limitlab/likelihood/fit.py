@@ -7,18 +7,21 @@ import numpy as np
 from limitlab.errors import NoAnswerError
 from limitlab.likelihood import closed_form
 from limitlab.likelihood.likelihood import Data, Likelihood
-from limitlab.likelihood.newton import minimise
+from limitlab.likelihood.newton import DISTINCT, ROUNDING, minimise
 from limitlab.likelihood.problem import Fit, Point, Problem, Strength, joined
-from limitlab.likelihood.starts import Corners, WideYields
+from limitlab.likelihood.starts.corners import Corners
+from limitlab.likelihood.starts.factors import Factors
+from limitlab.likelihood.starts.minimum import Minimum, Starts
+from limitlab.likelihood.starts.wide_yields import WideYields
 from limitlab.numerics.arrays import Array, Mask
 
 # Points are fitted in batches of about this many derivatives. That bounds the memory, and was
 # found by trial to be the quickest.
 BATCH_ENTRIES = 100_000
-# A lower minimum counts as another one if it is lower by this much more than rounding.
-DISTINCT = 1e-7
 # Each round of other starts that succeeds finds a lower minimum, so few are ever needed.
 MAX_ROUNDS = 30
+# More fits than this are toys, among which a rare miss moves no result. They get no random starts.
+MANY_FITS = 1000
 
 
 def fit(
@@ -56,32 +59,30 @@ def best_fit(likelihood: Likelihood, data: Data, strength: Strength) -> Fit:
     return lowest(problem, _in_batches(problem, _first_point(problem, 0 * strength.unit)))
 
 
-@np.errstate(all="ignore")  # A yield of zero has no logarithm, and is no reason for a start.
-def lowest(problem: Problem, found: Fit) -> Fit:
+def lowest(problem: Problem, found: Fit, strength: Strength | None = None) -> Fit:
     """The fits, each replaced by any lower minimum that other starts lead to.
 
-    If there is none, this returns `found` itself.
+    If there is none, this returns `found` itself. With `strength`, those starts fit μ as well.
     """
-    if not len(problem.likelihood.mode):
-        return found
-    rows = np.arange(len(found.mu))
-    for _ in range(MAX_ROUNDS):
-        some, fits = problem.rows(rows), found.rows(rows)
-        others = [search.starts(some.data, fits) for search in _searches(problem.likelihood)]
-        owner, theta = map(np.concatenate, zip(*others, strict=True))
-        if not len(owner):
+    rows, some, fits = np.arange(len(found.mu)), problem, found
+    for _ in range(MAX_ROUNDS if found.theta.size else 0):
+        if not (starts := [each for each in _other_starts(some, fits) if len(each[0])]):
             break
-        again = some.rows(owner)
-        tried = _in_batches(again, _first_point(again, fits.mu[owner])._replace(theta=theta))
+        owner, theta = map(np.concatenate, zip(*starts, strict=True))
+        again = problem.rows(rows[owner], strength)
+        to_beat = np.nan_to_num(fits.deviance, nan=np.inf, posinf=np.inf)
+        point = _first_point(again, fits.mu[owner])._replace(theta=theta)
+        tried = _in_batches(again, point, to_beat[owner])
+
         order = np.lexsort((tried.deviance, owner))
         owner, first = np.unique(owner[order], return_index=True)
-        tried, before = tried.rows(order[first]), fits.deviance[owner]
-        gains = (tried.deviance < before * (1 - 1e-12) - DISTINCT) | np.isnan(before) & ~np.isnan(
-            tried.deviance
-        )
+        tried = tried.rows(order[first])
+        gains = tried.deviance < to_beat[owner] * (1 - ROUNDING) - DISTINCT
+        gains |= np.isnan(fits.deviance[owner]) & ~np.isnan(tried.deviance)
         if not len(rows := rows[owner[gains]]):
             break
-        found = found.with_rows(rows, tried.rows(gains))
+        some, fits = problem.rows(rows), tried.rows(gains)
+        found = found.with_rows(rows, fits)
     if (failed := np.isnan(found.deviance)).any():
         raise NoAnswerError(_no_minimum(problem, found.mu[failed][0]))
     return found
@@ -100,22 +101,41 @@ def _first_point(problem: Problem, mu: Array) -> Point:
     return Point(mu, theta, (problem.data.counts > 0) + each_row)
 
 
-def _in_batches(problem: Problem, point: Point) -> Fit:
-    likelihood = problem.likelihood
+def _batches(likelihood: Likelihood, rows: int) -> list[slice]:
     width = likelihood.blocks.width + 1
     size = max(BATCH_ENTRIES // (width * (len(likelihood.arrays.rates) + width)), 1)
-    if len(point.mu) <= size:
-        return minimise(problem, point)
-    parts = (slice(first, first + size) for first in range(0, len(point.mu), size))
-    return joined(
-        *(minimise(problem.rows(part), Point(*[a[part] for a in point])) for part in parts)
-    )
+    return [slice(first, first + size) for first in range(0, rows, size)]
+
+
+def _in_batches(problem: Problem, point: Point, to_beat: Array | None = None) -> Fit:
+    if len(parts := _batches(problem.likelihood, len(point.mu))) == 1:
+        return minimise(problem, point, to_beat)
+    fits = []
+    for part in parts:
+        bar = None if to_beat is None else to_beat[part]
+        fits.append(minimise(problem.rows(part), point.rows(part), bar))
+    return joined(*fits)
+
+
+@np.errstate(all="ignore")  # A yield of zero has no logarithm, and is no reason for a start.
+def _other_starts(problem: Problem, fits: Fit) -> list[Starts]:
+    factors, corners = _searches(problem.likelihood)
+    parts, found = _batches(problem.likelihood, len(fits.mu)), []
+    for part in parts:
+        whole = len(parts) == 1
+        minimum = Minimum(problem, fits) if whole else Minimum(problem.rows(part), fits.rows(part))
+        starts = list(WideYields(factors, minimum).starts())
+        if corners:
+            starts += corners.starts(minimum, at_random=len(fits.mu) <= MANY_FITS)
+        found += [(rows + part.start, theta) for rows, theta in starts]
+    return found
 
 
 @lru_cache(maxsize=4)
-def _searches(likelihood: Likelihood) -> list[Corners | WideYields]:
-    corners = [Corners(likelihood)] if len(likelihood.columns.basis.uneven) else []
-    return [WideYields(likelihood), *corners]
+def _searches(likelihood: Likelihood) -> tuple[Factors, Corners | None]:
+    return Factors(likelihood), Corners(likelihood) if len(
+        likelihood.columns.basis.uneven
+    ) else None
 
 
 def _no_minimum(problem: Problem, mu: float) -> str:

@@ -9,7 +9,7 @@ which makes sure that it ends.
 import numpy as np
 
 from limitlab.likelihood.problem import Fit, Point, Problem, joined
-from limitlab.likelihood.step import Step
+from limitlab.likelihood.step import NO_MEAN, Step
 from limitlab.numerics.arrays import Array, Mask
 
 # A fit ends when the deviance is expected to fall by less than this. That last fall is allowed
@@ -27,40 +27,52 @@ LEAST_DAMPING, FIRST_DAMPING, DAMPING_FACTOR = 1e-9, 0.1, 10.0
 # A damped step understates what is left to gain, unless the damping is as slight as this.
 SLIGHT_DAMPING = 0.01
 # No parameters can raise a mean that is still zero or negative while its y passes this.
-IMPOSSIBLE_Y, NO_MEAN = 1e20, 1e-50
+IMPOSSIBLE_Y = 1e20
 # Dropping the fits that have ended is worth its cost after this many steps, or if they hold this
 # many derivatives (both found by trial).
 DROP_AFTER, DROP_SIZE = 6, 1000
 
+# A fit from another start is damped at first, to keep it near that start.
+TRIAL_DAMPING = 1.0
+# It is given up if, near its end, it cannot beat the best fit even by falling several times as
+# far as expected. So is one that has not beaten it after many steps. All three were found by trial.
+NEAR_END, HOPE, TRIAL_STEPS = 3.0, 4.0, 60
+# A minimum that is lower by less than this is the same one.
+DISTINCT = 1e-7
+
 
 @np.errstate(all="ignore")  # A step that overflows is taken back, like any other bad one.
-def minimise(problem: Problem, point: Point, tolerance: float = TOLERANCE) -> Fit:
+def minimise(problem: Problem, point: Point, to_beat: Array | None = None) -> Fit:
     """The minimum that lies downhill from each point.
 
     The deviance is infinite where a mean cannot be kept from going below zero, and NaN where the
-    fit does not end.
+    fit does not end, or is given up because it will not fall below `to_beat`.
     """
     rows, ended = np.arange(len(point.mu)), []
-    watchdog = _Watchdog(point)
+    watchdog = _Watchdog(point, LEAST_DAMPING if to_beat is None else TRIAL_DAMPING)
     size = problem.data.rates.shape[1] * problem.likelihood.blocks.width
     for count in range(1, MAX_STEPS + 1):
         step = Step(problem, point, watchdog.damping)
         remaining = step.remaining * (1 + watchdog.damping[:, 0] / SLIGHT_DAMPING)
-        done = remaining < tolerance + ROUNDING * np.minimum(step.deviance, 1 / ROUNDING)
+        done = converged = remaining < TOLERANCE + ROUNDING * np.fmin(step.deviance, 1 / ROUNDING)
+        if np.count_nonzero(converged):
+            done = converged = converged & step.keeps_active_set(TOLERANCE)
         if count > DROP_AFTER:
-            done |= _is_impossible(step)
-        if n_done := np.count_nonzero(done):
-            done &= step.keeps_active_set(tolerance) | _is_impossible(step)
-            n_done = np.count_nonzero(done)
-        if n_done == len(rows) or count == MAX_STEPS:
-            ended.append((rows, _result(step, done)))
+            done = done | _is_impossible(step)
+        if to_beat is not None:
+            done = done | (remaining < NEAR_END) & (
+                step.deviance - HOPE * remaining > to_beat[rows]
+            )
+            done |= (count > TRIAL_STEPS) & (watchdog.lowest > to_beat[rows])
+
+        if (n_done := np.count_nonzero(done)) == len(rows) or count == MAX_STEPS:
+            ended.append((rows, _result(step, converged)))
             break
-        point = watchdog.next_point(point, step, tolerance)
+        point = watchdog.next_point(point, step)
         if n_done and (count > DROP_AFTER or n_done * size > DROP_SIZE):
-            ended.append((rows[done], _result(step, done).rows(done)))
-            go = ~done
-            rows, problem, point = rows[go], problem.rows(go), Point(*[a[go] for a in point])
-            watchdog.keep(go)
+            ended.append((rows[done], _result(step, converged).rows(done)))
+            rows, problem, point = rows[~done], problem.rows(~done), point.rows(~done)
+            watchdog.keep(~done)
     if len(ended) == 1:
         return ended[0][1]
     order, fits = zip(*ended, strict=True)
@@ -71,27 +83,29 @@ def _is_impossible(step: Step) -> Mask:
     return np.asarray(((step.mean < NO_MEAN) & (step.to.y > IMPOSSIBLE_Y)).any(axis=1))
 
 
-def _result(step: Step, done: Mask) -> Fit:
-    deviance = np.where(_is_impossible(step), np.inf, np.where(done, step.lowest(), np.nan))
+def _result(step: Step, converged: Mask) -> Fit:
+    deviance = np.where(_is_impossible(step), np.inf, np.where(converged, step.lowest(), np.nan))
     return Fit(*step.to, deviance, 2 * step.slope, step.tangent)
 
 
 class _Watchdog:
     """Each fit's best point, its deviance and shortfall, the steps made since, and the damping."""
 
-    def __init__(self, point: Point) -> None:
+    def __init__(self, point: Point, damping: float) -> None:
         self.best, self.lowest = point, np.full(len(point.mu), np.inf)
         self.shortfall: Array = np.zeros(point.y.shape)
+        self.price: Array = self.shortfall + 4
         self.failures: Array = np.zeros(len(point.mu))
-        self.damping: Array = np.full((len(point.mu), 1), LEAST_DAMPING)
+        self.damping: Array = np.full((len(point.mu), 1), damping)
 
-    def next_point(self, point: Point, step: Step, tolerance: float) -> Point:
+    def next_point(self, point: Point, step: Step) -> Point:
         """Judge `point`, and go on to where its step leads or back to the best point."""
         merit = step.deviance
         if step.shortfall is not None:
-            # An exact penalty: a negative mean is charged twice what it can gain, which is 2y.
-            merit = merit + 4 * np.vecdot(step.y, step.shortfall - self.shortfall)
-        better = merit <= self.lowest * (1 + ROUNDING) + tolerance
+            # An exact penalty: a negative mean is charged twice the most that it has gained, 2y.
+            self.price = np.maximum(self.price, 4 * step.y)
+            merit = merit + np.vecdot(self.price, step.shortfall - self.shortfall)
+        better = merit <= self.lowest * (1 + ROUNDING) + TOLERANCE
         if step.shortfall is not None:
             self.shortfall = np.where(better[:, None], step.shortfall, self.shortfall)
         eased = np.maximum(self.damping / DAMPING_FACTOR, LEAST_DAMPING)
@@ -111,9 +125,10 @@ class _Watchdog:
 
     def keep(self, rows: Mask) -> None:
         """Forget the other fits."""
-        self.best = Point(*[array[rows] for array in self.best])
+        self.best = self.best.rows(rows)
         self.lowest, self.failures = self.lowest[rows], self.failures[rows]
-        self.shortfall, self.damping = self.shortfall[rows], self.damping[rows]
+        self.shortfall, self.price = self.shortfall[rows], self.price[rows]
+        self.damping = self.damping[rows]
 
 
 def _where(mask: Mask, chosen: Point, other: Point) -> Point:

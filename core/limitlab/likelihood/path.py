@@ -1,15 +1,13 @@
 """Searches along μ, in which each fit starts on the tangent of the last one."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from limitlab.likelihood.fit import fit, lowest
 from limitlab.likelihood.likelihood import Data
-from limitlab.likelihood.problem import TINY, Problem, joined
+from limitlab.likelihood.problem import TINY, Problem, Strength, joined
 from limitlab.likelihood.ratio import Ratio
 from limitlab.numerics.arrays import Array, Index
-from limitlab.numerics.roots import solve_increasing
+from limitlab.numerics.roots import Function, solve_increasing
 
 # Why a search can end at infinity, for the errors of the methods that need a finite answer.
 LEVELS_OFF = (
@@ -24,6 +22,8 @@ FLAT = 1e-12
 CLOSE = 1e-3
 # It ends once a step is this small a share of the way, and still takes it. That squares the error.
 TOLERANCE = 5e-5
+# So many searches follow the nearest minimum, before one looks for the lowest at every step.
+QUICK_SEARCHES = 3
 
 
 class Path:
@@ -52,24 +52,28 @@ class Path:
         return t, np.where(t > FLAT, fits.slope, 0.0)
 
     def solve(
-        self,
-        gap: Callable[[Array, Index], tuple[Array, Array]],
-        guess: Array,
-        floor: Array | float,
-        far: Array | float,
+        self, gap: Function, guess: Array, floor: Array, large: Array, *, upper: bool = True
     ) -> Array:
         """The roots of `gap`, an increasing function that is worked out from this path.
 
         It is quickest to follow the nearest minimum, and to look for lower ones only at the end.
-        If there are any, the search is made again with the lowest minimum at each step.
+        If there are any, the search goes on from them. `upper` says that the roots are upper limits
+        on μ, for the path's first rows. Those also go on from any lower minimum at a greater μ.
         """
-        roots = solve_increasing(gap, guess, floor, TOLERANCE, FAR * far, CLOSE)
-        checked = lowest(Problem(self.likelihood, self.data), self.last)
-        if checked is self.last:
-            return roots
-        self.last, self.nearest = checked, False
-        guess = np.where(np.isfinite(roots), roots, guess)
-        return solve_increasing(gap, guess, floor, TOLERANCE, FAR * far, CLOSE)
+        for attempt in range(QUICK_SEARCHES + 1):
+            self.nearest = attempt < QUICK_SEARCHES
+            roots = solve_increasing(gap, guess, floor, TOLERANCE, FAR * large, CLOSE)
+            mu = self.last.mu
+            rising = Strength(mu, np.where(np.arange(len(mu)) < len(guess), np.inf, mu), mu)
+            checked = lowest(
+                Problem(self.likelihood, self.data), self.last, rising if upper else None
+            )
+            if checked is self.last:
+                break
+            self.last = checked
+            if upper:
+                guess = np.where(checked.mu[: len(guess)] > floor, checked.mu[: len(guess)], guess)
+        return roots
 
 
 def _stacked(parts: tuple[tuple[Ratio, Index], ...], field: int) -> Array:

@@ -13,6 +13,8 @@ from limitlab.numerics.arrays import Array, Index, Mask
 MAX_E_FOLDS = 2.0
 # Nor does it change a parameter by more than this many times its value plus its width.
 MAX_GROWTH = 10.0
+# Where it needs a width, a parameter without a constraint has this many times its value.
+FLAT_WIDTH = 10.0
 # Stands in for zero in a denominator. It is small beside any product of two yields, and its
 # inverse times such a product does not overflow.
 TINY = 1e-200
@@ -24,6 +26,10 @@ class Point(NamedTuple):
     mu: Array
     theta: Array
     y: Array
+
+    def rows(self, index: Mask | slice) -> "Point":
+        """Some of the points."""
+        return Point(*[array[index] for array in self])
 
 
 class Fit(NamedTuple):
@@ -58,8 +64,8 @@ def joined(*fits: Fit) -> Fit:
 class Strength(NamedTuple):
     """The range within which μ is fitted, and a change in μ that counts as large."""
 
-    low: float
-    high: float
+    low: Array | float
+    high: Array | float
     unit: Array
 
 
@@ -87,10 +93,10 @@ class Problem:
                 self.low = np.where(in_logs & (self.low <= 0), -np.inf, self.low)
         self.is_bounded = bool(np.isfinite(self.low).any() or np.isfinite(self.high).any())
 
-    def rows(self, index: Index | Mask | slice) -> "Problem":
-        """The problem of some of the fits."""
-        if strength := self.strength:
-            strength = strength._replace(unit=strength.unit[index])
+    def rows(self, index: Index | Mask | slice, strength: Strength | None = None) -> "Problem":
+        """The problem of some of the fits, with those rows of another `strength` if given."""
+        if strength := strength or self.strength:
+            strength = Strength(*[array[index] for array in np.broadcast_arrays(*strength)])
         return Problem(self.likelihood, self.data.rows(index), strength)
 
     def unit(self, theta: Array) -> Array:
@@ -99,6 +105,10 @@ class Problem:
             return self._fixed_unit
         return np.asarray(np.maximum(self._fixed_unit, self._relative_unit * np.abs(theta)))
 
+    def widths(self, theta: Array) -> Array:
+        """The same, but large for the parameters that have no constraint."""
+        return np.asarray(self.unit(theta) * np.where(self.data.weights > 0, 1, FLAT_WIDTH))
+
     def side(self, theta: Array) -> Array | None:
         """+1 for a parameter at its lower bound, −1 at its upper, and else 0. None if all are 0."""
         if self.is_bounded and (side := 1.0 * (theta <= self.low) - (theta >= self.high)).any():
@@ -106,12 +116,12 @@ class Problem:
         return None
 
     def move(self, theta: Array, step: Array) -> tuple[Array, Array]:
-        """Where a step leads, once shortened and cut to the bounds; and the share of it taken."""
+        """Where a step leads, once cut to size and to the bounds; and the least share kept."""
         reach = np.minimum(self._reach, MAX_GROWTH * (np.abs(theta) + self._fixed_unit))
         if self.in_logs is not None:
             reach = np.where(self.in_logs, np.minimum(reach, MAX_E_FOLDS * theta), reach)
         share = 1 / np.abs(step / (reach + TINY)).max(axis=1, keepdims=True, initial=1)
-        step = step * share
+        step = np.minimum(np.maximum(step, -reach), reach)
         moved = theta + step
         if self.in_logs is not None:
             moved = np.where(

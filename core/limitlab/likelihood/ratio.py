@@ -59,9 +59,11 @@ class Ratio:
         """A rough standard deviation of μ̂, which starts the searches."""
         likelihood, (theta, signal, background) = self.likelihood, self._mode
         slopes = likelihood.expand(np.zeros(len(theta)), theta, self.data).jacobian
-        variance = likelihood.blocks.times(slopes * slopes, likelihood.spread(self.data) ** 2)
-        variance = variance + 1 + np.maximum(self.data.counts, background)
-        return np.asarray((np.maximum(signal, LEAST_SIGNAL) ** 2 / variance).sum(axis=1) ** -0.5)
+        weights = (1 + np.maximum(self.data.counts, background)) ** -0.5
+        signal = np.maximum(signal, LEAST_SIGNAL)[:, None]
+        widths = likelihood.spread(self.data)
+        information = np.vecdot(signal, likelihood.blocks.weighted(slopes, widths, weights, signal))
+        return np.asarray(information[:, 0] ** -0.5)
 
     @cached_property
     def large(self) -> Array:

@@ -19,6 +19,8 @@ from limitlab.numerics.arrays import Array, Mask
 MAX_STIFFNESS = 1e12
 # y changes by at most this factor in a step. Its linear model fails for more.
 MAX_Y_FACTOR = 10.0
+# A mean below this is zero. A vanished factor leaves about 10⁻¹⁰⁰.
+NO_MEAN = 1e-50
 # Added to the Hessian's diagonal, this holds a parameter where it is.
 RIGID = 1e150
 
@@ -65,7 +67,12 @@ class Step:
         self._compliance = compliance = (
             np.minimum(compliance, events * events) / (1 + damping) + TINY
         )
-        self._z, y = z, y = nearest_on_curve(here.mean, y, n, compliance)
+        z, y = nearest_on_curve(here.mean, y, n, compliance)
+        if here.mean.min() < NO_MEAN:
+            # Where a mean cannot be raised to first order, y has no bound. It grows gradually.
+            y = np.where(here.mean >= NO_MEAN, y, np.minimum(y, MAX_Y_FACTOR * (point.y + 1)))
+            z = np.where(n > 0, n / y, z)
+        self._z = z
         stiffness = y / (np.maximum(z, here.mean) + compliance * y / MAX_STIFFNESS)
         terms = poisson.deviance(n, here.mean)
         self.shortfall: Array | None = None

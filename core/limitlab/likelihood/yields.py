@@ -39,10 +39,16 @@ class Yields:
             is_log = self.basis.is_logarithm(function)
             weight = weight * ~(is_log & (self.basis.parameter[function] == plain[column]))
         self._log_factors = multiplying(function, column, weight, self._shape)
+        if len(steep := self.basis.steep):
+            chosen = np.isin(function, steep)
+            entries = steep.searchsorted(function[chosen]), column[chosen], weight[chosen]
+            self._count_negative = multiplying(*entries, (len(steep), len(arrays.rates)))
 
     def parts(self, theta: Array, phi: Array, rates: Array, least: float) -> tuple[Array, Array]:
         """Each column's yield at μ = 1 and its factor, with no plain factor below `least`."""
         factor = np.exp(self._log_factors(phi))
+        if len(self.basis.steep) and (negative := self.basis.is_negative(theta)).any():
+            factor[self._count_negative(negative.astype(float)) % 2 == 1] *= -1
         if self._plain:
             factor[:, self._plain[0]] *= np.maximum(theta.take(self._plain[1], axis=1), least)
         return (rates + self._shifts(phi) if self._shifts else rates) * factor, factor

@@ -100,7 +100,8 @@ class Profile(Result):
             root, slope = root_and_slope(*path(top * odds / (1 + odds), rows))
             return z - root, -slope * top / (1 + odds) ** 2
 
-        odds = path.solve(gap, np.maximum(top / (upper - top), 1.0), 0.0, np.inf)
+        guess = np.maximum(top / (upper - top), 1.0)
+        odds = path.solve(gap, guess, 0 * top, np.inf + top, upper=False)
         return float((top * odds / (1 + odds))[0]), upper
 
     def _rows(self) -> dict[str, str]:

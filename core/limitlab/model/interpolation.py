@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from limitlab.model.responses import Exponential, Polynomial, Power, Shift
-from limitlab.numerics.arrays import Array
+from limitlab.numerics.arrays import Array, Mask
 
 Curve = Callable[[Array], Iterator[Array]]
 
@@ -59,24 +59,37 @@ _AT_ONE = np.array([_POWERS**0, _POWERS, _POWERS * (_POWERS - 1)])
 _SEXTIC = np.linalg.inv(np.vstack([_AT_ONE, _AT_ONE * (-1) ** _POWERS]))
 
 
-def log_polynomial(up: Array, down: Array) -> Curve:
-    """ln of pyhf's code 4: exponential beyond ±1, and a sextic between that matches it there."""
-    down = np.where(np.isnan(down), 1 / up, down)
-    rise, fall = np.log(up), np.log(down)
-    ends = [up - 1, up * rise, up * rise**2, down - 1, down * fall, down * fall**2]
-    series = _SEXTIC @ np.array(ends)
-    first = series * _POWERS[:, None]
-    second = first[1:] * _POWERS[:-1, None]
+class Sextic:
+    """pyhf's code 4: exponential beyond ±1, and a polynomial between that matches it there.
 
-    def curve(theta: Array) -> Iterator[Array]:
+    For a factor as steep as 10, the polynomial dips below zero. As in pyhf, so does the yield.
+    """
+
+    def __init__(self, up: Array, down: Array) -> None:
+        down = np.where(np.isnan(down), 1 / up, down)
+        self._rise, self._fall = rise, fall = np.log(up), np.log(down)
+        ends = [up - 1, up * rise, up * rise**2, down - 1, down * fall, down * fall**2]
+        self._series = _SEXTIC @ np.array(ends)
+        self._first = self._series * _POWERS[:, None]
+        self._second = self._first[1:] * _POWERS[:-1, None]
+
+    def log(self, theta: Array) -> Iterator[Array]:
+        """The curve of ln|factor|."""
         x = np.minimum(np.maximum(theta, -1.0), 1.0)
-        value = np.maximum(1 + x * _horner(series, x), ZERO)
-        yield np.log(value) + (theta - x) * np.where(theta > 0, rise, -fall)
-        inverse = (value > ZERO) / value  # where the sextic dips below zero, the factor is flat
-        yield (slope := _horner(first, x) * inverse)
-        yield _horner(second, x) * inverse - slope * slope
+        value = 1 + x * _horner(self._series, x) + ZERO
+        yield np.log(np.abs(value)) + (theta - x) * np.where(theta > 0, self._rise, -self._fall)
+        yield (slope := _horner(self._first, x) / value)
+        yield _horner(self._second, x) / value - slope * slope
 
-    return curve
+    def is_negative(self, theta: Array) -> Mask:
+        """Whether the factor is below zero."""
+        x = np.minimum(np.maximum(theta, -1.0), 1.0)
+        return np.asarray(x * _horner(self._series, x) < -1)
+
+    @property
+    def may_dip(self) -> Mask:
+        """False for the responses whose terms are too small ever to outweigh the 1."""
+        return np.asarray(np.abs(self._series).sum(axis=0) >= 1)
 
 
 def _horner(coefficients: Array, x: Array) -> Array:
@@ -126,5 +139,7 @@ def respond(kind: type, up: Array, down: Array, theta: Array) -> Array:
     if kind is Exponential:
         odd, even = odd_and_even(np.log(up), np.log(down))
         return np.asarray(np.exp(odd * theta + even * next(rounded_abs(EXPONENTIAL_REACH)(theta))))
-    curve = log_polynomial if kind is Polynomial else log_linear
-    return np.asarray(np.exp(next(curve(up, down)(theta))))
+    if kind is Polynomial:
+        sextic = Sextic(up, down)
+        return np.where(sextic.is_negative(theta), -1, 1) * np.exp(next(sextic.log(theta)))
+    return np.asarray(np.exp(next(log_linear(up, down)(theta))))

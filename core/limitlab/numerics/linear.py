@@ -47,3 +47,17 @@ def solve_downhill(hessian: Array, right: Array) -> Array:
         values, vectors = np.linalg.eigh(np.nan_to_num(scale * hessian * scale.mT))
         values = np.maximum(np.abs(values), np.finfo(float).eps)[..., None]
         return np.asarray(scale * (vectors @ (vectors.mT @ (scale * right) / values)))
+
+
+def solve_ridge(slopes: Array, right: Array) -> Array:
+    """(1 + A·Aᵀ)⁻¹·right for each matrix A of `slopes`, through the smaller of its two sides.
+
+    This is what is left of residuals after a least-squares fit by parameters of unit variance.
+    """
+    rows, columns = slopes.shape[-2:]
+    gram = slopes @ slopes.mT if rows <= columns else slopes.mT @ slopes
+    # The excess over 1 keeps the matrix regular where A dwarfs it.
+    gram += np.eye(gram.shape[-1]) * (1 + gram * (100 * np.finfo(float).eps))
+    if rows <= columns:
+        return np.asarray(np.linalg.solve(gram, right))
+    return np.asarray(right - slopes @ np.linalg.solve(gram, slopes.mT @ right))
