@@ -27,11 +27,11 @@ UNSETTLED_BUDGET = 6.0
 SWEEP, SIZES = 1.5e-3, (4, 128)
 # The draws of each chain before the first look. Each later look comes after LONGER more.
 FIRST_DRAWS, LONGER = 12, 0.25
-# If R̂ is above STUCK, and above FALLING times its value at the last look, the chains keep to
-# separate modes. More chains then gain more than longer ones.
-STUCK, FALLING = 1.5, 0.95
-# Each new run has so many times the chains.
-GROWTH = 4
+# R̂² − 1 falls as 1/draws in chains that mix. If it stays above FALLING times its value at the last
+# look, they keep to separate modes, and more chains gain more than longer ones.
+FALLING = 0.92
+# A new run has twice the chains, or four times if R̂ is above this, as most of them are then stuck.
+MOSTLY_STUCK = 1.5
 # These bound the memory: the numbers in an array of particles, and the draws that are kept.
 MAX_ENTRIES, MAX_DRAWS = 2_000_000, 800_000
 
@@ -65,29 +65,31 @@ def _sample(posterior: JointPosterior, alpha: float) -> Chains:
     """Longer chains, or more of them, until the limit is good enough."""
     rate, spent = _work_per_gradient(posterior), 0.0
     size, moves = int(np.clip(SWEEP / rate / ISLANDS, *SIZES)), 1
-    chains = Chains(posterior, alpha, size, moves)
-    chains.extend(FIRST_DRAWS)
-    last_r_hat = math.inf
+    chains, last_excess = Chains(posterior, alpha, size, moves), math.inf
     while True:
-        work = rate * chains.particles.gradients
-        error = chains.limit.error / chains.limit.value
+        chains.extend(max(int(LONGER * len(chains)), FIRST_DRAWS - len(chains)))
+        work, excess = rate * chains.particles.gradients, chains.r_hat**2 - 1
+        stuck, last_excess = chains.r_hat > MIXED and excess > FALLING * last_excess, excess
         # Slow chains may still mix, so they first get as much work as it took to start them.
-        stuck = chains.r_hat > max(STUCK, FALLING * last_r_hat)
-        stuck, last_r_hat = stuck and chains.particles.gradients > 2 * chains.warm_up, chains.r_hat
+        stuck &= chains.particles.gradients > 2 * chains.warm_up
+        growth = 4 if chains.r_hat > MOSTLY_STUCK and chains.masses_agree else 2
         count, coordinates = chains.particles.x.shape
-        restart = stuck and GROWTH * count < min(MAX_ENTRIES / coordinates, MAX_DRAWS / FIRST_DRAWS)
-        budget = max((most for goal, most in BUDGETS if error > goal), default=0.0)
-        if chains.r_hat > MIXED and not chains.masses_agree:
-            budget = max(budget, UNSETTLED_BUDGET)
-        is_full = count * len(chains) > MAX_DRAWS
-        if is_full or spent + work * (1 + (GROWTH if restart else LONGER)) > budget:
+        restart = stuck and growth * count < min(MAX_ENTRIES / coordinates, MAX_DRAWS / FIRST_DRAWS)
+
+        next_work = work * (growth if restart else LONGER)
+        if spent + work + next_work > _budget(chains) or count * len(chains) > MAX_DRAWS:
             return chains
         if restart:
             # If a few islands hold all the mass, the path was walked too quickly.
-            size, moves = (GROWTH * size, moves) if chains.masses_agree else (2 * size, moves + 1)
-            chains, spent = Chains(posterior, alpha, size, moves), spent + work
-            last_r_hat = math.inf
-        chains.extend(max(int(LONGER * len(chains)), FIRST_DRAWS - len(chains)))
+            size, moves, spent = growth * size, moves + (not chains.masses_agree), spent + work
+            chains, last_excess = Chains(posterior, alpha, size, moves), math.inf
+
+
+def _budget(chains: Chains) -> float:
+    """The most work that is worth spending, given how far the chains have come."""
+    error = chains.limit.error / chains.limit.value
+    unsettled = chains.r_hat > MIXED and not chains.masses_agree
+    return max([UNSETTLED_BUDGET * unsettled, *(most for goal, most in BUDGETS if error > goal)])
 
 
 def _work_per_gradient(posterior: JointPosterior) -> float:
