@@ -147,6 +147,23 @@ def test_an_improper_posterior_is_refused_by_the_sampler_too():
         ll.bayesian(channels((5, 2), (100, 50), (130, 45), nuisances))
 
 
+@pytest.mark.parametrize(
+    ("seed", "limit", "error"),
+    [
+        (13, 2.1091, 0.0046),
+        (15, 3.5668, 0.012),
+        (22, 0.4572, 0.0024),
+        (23, 4.3121, 0.0048),
+        (27, 0.68114, 0.0025),
+    ],
+)
+def test_agrees_with_an_independent_sampler(seed, limit, error):
+    """The values are those of `independent.campaign.bayesian_reference`, which is slow."""
+    result = ll.bayesian(ll.loads(json.dumps(workspace(seed))))
+    assert result.error < 0.01 * limit
+    assert abs(result.observed - limit) < 3 * math.hypot(result.error, error)
+
+
 def test_order_changes_nothing_beyond_the_error_in_a_model_like_the_published():
     written = workspace(24)
     first, second = (ll.bayesian(ll.loads(json.dumps(w))) for w in (written, reordered(written)))
