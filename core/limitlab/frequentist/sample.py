@@ -14,7 +14,7 @@ from limitlab.frequentist.counts import window
 from limitlab.frequentist.hypotheses import Hypothesis
 from limitlab.frequentist.interface import Statistic, one_sided
 from limitlab.likelihood.likelihood import Data, Likelihood
-from limitlab.likelihood.problem import Fit
+from limitlab.likelihood.problem import TOLERANCE, Fit
 from limitlab.likelihood.ratio import Ratio
 from limitlab.model.constraints import Normal
 from limitlab.numerics import poisson
@@ -23,7 +23,12 @@ from limitlab.numerics.arrays import Array, Mask
 # Where every measurement is a count, up to this many outcomes are listed in place of toys.
 # Fewer are if each needs a fit of nuisance parameters.
 MAX_LISTED, MAX_FITTED = 30_000, 5000
+# Outcomes this many e-folds less likely than the likeliest are left out.
 LISTED_DEPTH = 18.0
+# Random toys are fitted less closely. That leaves an error near 10⁻⁶ in each statistic.
+TOY_TOLERANCE = 1e-4
+# Large values that agree to this share are tied.
+TIE = 1e-8
 
 
 def _means(likelihood: Likelihood, hypothesis: Hypothesis) -> Array:
@@ -95,8 +100,7 @@ def signed(ratio: Ratio, mu: float, fits: Fit | None = None) -> Array:
     """t̃(μ) with the sign of μ̂ − μ, for each row of data, from its `fits` at μ if made."""
     if not mu:
         return ratio.q_zero
-    points = np.full(len(ratio.rows), mu)
-    t = ratio.t_tilde(fits or ratio.at(points, ratio.rows), ratio.rows)
+    t = ratio.t_tilde(fits or ratio.all_at(mu), ratio.rows)
     return np.copysign(t, ratio.physical.mu - mu)
 
 
@@ -104,7 +108,8 @@ class Sample:
     """Outcomes, each with the weight exp(`offset` − deviance/2) under a hypothesis."""
 
     def __init__(self, likelihood: Likelihood, data: Data, offset: Array, *, random: bool) -> None:
-        self.ratio, self.offset, self.random = Ratio(likelihood, data), offset, random
+        self.ratio = Ratio(likelihood, data, TOY_TOLERANCE if random else TOLERANCE)
+        self.offset, self.random = offset, random
         self._last: dict[float, Array] = {}
 
     def values(self, statistic: Statistic, mu: float) -> Array:
@@ -125,10 +130,10 @@ class Sample:
     ) -> tuple[float, float]:
         """ln of the weight at or above a threshold, and its relative error.
 
-        With `over`, it is divided by the same under those weights. Fits agree on a tie to far
-        within the tolerance.
+        With `over`, it is divided by the same under those weights. A fit's error is far below
+        its tolerance, so values that agree within a tenth of that are tied.
         """
-        inside = values >= threshold * (1 - 1e-8) - 1e-9
+        inside = values >= threshold * (1 - TIE) - self.ratio.tolerance / 10
         if inside.all():
             return 0.0, 0.0
         log, pulls = _share(inside, log_weights)

@@ -1,6 +1,8 @@
 """The ensemble of any model, from a sample of pseudo-experiments."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -22,6 +24,17 @@ from limitlab.numerics.estimate import Estimate
 # Takes a sample, the tested μ and the true ones; gives the logs of a p-value or of CLs.
 Test = Callable[[Sample, float, Sequence[float]], Tails]
 _SCAN = np.linspace(0, 1, 11)
+# The pilot has this many times fewer toys, but no fewer than these.
+PILOT, LEAST_PILOT = 16, 300
+# The full sample is first tested this many of the pilot's errors to either side of its result.
+BRACKET = 2.0
+# ln(p/α) counts as no lower than this, so that a tail without toys leaves a finite chord.
+LEAST_MARGIN = -30.0
+# Between two tested signals, ln p is taken to bend by this share of its fall. The bracket is
+# narrowed, at most so many times, until that is small beside the toys' noise.
+BEND, MAX_NARROWING = 0.1, 20
+# A bracket wider than this share of its distance from the best fit may bend more, and is halved.
+WIDE = 0.2
 _NO_LIMIT = f"no frequentist limit exists: {LEVELS_OFF}"
 
 
@@ -163,42 +176,64 @@ class Toys:
 
         if len(path := path[np.isfinite(path)]) < 2:
             raise NoAnswerError(_NO_LIMIT)
+        # A small pilot sample finds the crossing roughly. The full one is then drawn right there,
+        # and needs fitting at only two signals.
         around = self._around(path[2::2].tolist(), sigmas)
-        pilot = samples.mixture(self.likelihood, around, max(self.toys // 10, 300))
+        pilot = samples.mixture(self.likelihood, around, max(self.toys // PILOT, LEAST_PILOT))
         place = len(path) - 1
-        while place and test(pilot, path[place], [path[place]]).log[0] <= level:
+        at = cache(partial(_margin, test, pilot, level))
+        while place and at(path[place]).log <= 0:
             place -= 1
-        place = min(place, len(path) - 2)
-        around = self._around(path[place : place + 2].tolist(), sigmas)
-        sample = samples.mixture(self.likelihood, around, self.toys)
-        return self._refine(test, sample, path, place, level)
+        rough = _crossing(at, path, min(place, len(path) - 2))
+        if not rough.error:
+            return rough
+        side = np.sign(path[-1] - path[0])
+        near = rough.value + side * BRACKET * rough.error * np.array([-1, 1])
+        near = np.clip(near, path.min(), path.max())
+        before, after = path[side * (path - near[0]) < 0], path[side * (path - near[1]) > 0]
+        sample = samples.mixture(self.likelihood, self._around(near.tolist(), sigmas), self.toys)
+        path = np.concatenate([before, near, after])
+        return _crossing(partial(_margin, test, sample, level), path, len(before))
 
-    @staticmethod
-    def _refine(test: Test, sample: Sample, path: Array, place: int, level: float) -> Estimate:
-        """Bracket the crossing with a full sample, near the cell of the path that a pilot found."""
 
-        def at(mu: float) -> tuple[float, float, float]:
-            log, error = test(sample, mu, [mu])
-            return mu, max(log[0] - level, -30.0), error[0]
+class _Margin(NamedTuple):
+    """ln(p/α) at a signal, and its error."""
 
-        inner, outer = at(path[place]), at(path[place + 1])
-        while inner[1] <= 0 and place:
-            place -= 1
-            inner, outer = at(path[place]), inner
-        while outer[1] > 0:
-            if (place := place + 1) == len(path) - 1:
-                if not outer[0]:
-                    return Estimate(0.0, 0.0)
-                raise NoAnswerError(_NO_LIMIT)
-            inner, outer = outer, at(path[place + 1])
+    mu: float
+    log: float
+    error: float
 
-        def root() -> float:
-            return inner[0] + (outer[0] - inner[0]) * inner[1] / (inner[1] - outer[1])
 
-        run = abs(outer[0] - inner[0]) / (inner[1] - outer[1])
-        for _ in range(6):
-            middle = at(root())
-            inner, outer = (middle, outer) if middle[1] > 0 else (inner, middle)
-            if abs(middle[1]) < middle[2]:
-                break
-        return Estimate(float(root()), float(np.hypot(run * middle[2], root() - middle[0])))
+def _margin(test: Test, sample: Sample, level: float, mu: float) -> _Margin:
+    log, error = test(sample, mu, [mu])
+    return _Margin(mu, max(log[0] - level, LEAST_MARGIN), error[0])
+
+
+def _crossing(at: Callable[[float], _Margin], path: Array, place: int) -> Estimate:
+    """Where a noisy margin falls to zero, by false position, near the path's cell at `place`."""
+    inner, outer = at(path[place]), at(path[place + 1])
+    while inner.log <= 0 and place:
+        place -= 1
+        inner, outer = at(path[place]), inner
+    while outer.log > 0:
+        if (place := place + 1) == len(path) - 1:
+            if not outer.mu:
+                return Estimate(0.0, 0.0)
+            raise NoAnswerError(_NO_LIMIT)
+        inner, outer = outer, at(path[place + 1])
+
+    run = np.inf
+    for _ in range(MAX_NARROWING):
+        width, fall = abs(outer.mu - inner.mu), inner.log - outer.log
+        share = inner.log / fall
+        root, noise = (a + share * (b - a) for a, b in zip(inner[::2], outer[::2], strict=True))
+        # A bracket that is hardly deeper than the noise says little about the slope.
+        run = width / fall if run == np.inf or fall > 2 * BRACKET * noise else run
+        # The chord's own error vanishes at each end, and is taken as a parabola between.
+        bend = share * (1 - share) * fall * BEND
+        is_wide = width > WIDE * abs(root - path[0])
+        if not is_wide and bend < noise / 2:
+            break
+        middle = at((inner.mu + outer.mu) / 2 if is_wide else root)
+        inner, outer = (middle, outer) if middle.log > 0 else (inner, middle)
+    return Estimate(float(root), float(run * np.hypot(noise, bend)))

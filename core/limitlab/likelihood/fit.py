@@ -24,51 +24,40 @@ MAX_ROUNDS = 30
 MANY_FITS = 1000
 
 
-def fit(
-    likelihood: Likelihood,
-    mu: Array,
-    data: Data | None = None,
-    start: Fit | None = None,
-    *,
-    nearest: bool = False,
-) -> Fit:
-    """Profile the likelihood at each μ. `data` has one row or one per μ, and `start` one per μ.
+def fit(problem: Problem, mu: Array, start: Fit | None = None, *, nearest: bool = False) -> Fit:
+    """The best parameters at each μ or, if the problem leaves μ free, starting from it.
 
-    This is the lowest minimum, or with `nearest` just one that lies downhill from the start. The
-    deviance is infinite where no parameters keep every expected count from going negative.
+    The problem's data have one row or one per μ, and `start` has one per μ. The result is the
+    lowest minimum, or with `nearest` just one that lies downhill from the start. The deviance is
+    infinite where no parameters keep every expected count from going negative.
     """
-    data = data or likelihood.data
-    if (found := closed_form.fit(likelihood, mu, data)) is not None:
+    likelihood, data = problem.likelihood, problem.data
+    if not problem.strength and (found := closed_form.fit(likelihood, mu, data)) is not None:
         return found
     if mu.min() < 0 and (hopeless := (mu < 0) & lacks_background(likelihood, data)).any():
-        found = fit(likelihood, np.where(hopeless, 0.0, mu), data, start, nearest=nearest)
+        found = fit(problem, np.where(hopeless, 0.0, mu), start, nearest=nearest)
         return found._replace(mu=mu, deviance=np.where(hopeless, np.inf, found.deviance))
-    problem = Problem(likelihood, data)
     if start is None:
         point = _first_point(problem, mu)
     else:
         along_tangent = start.tangent * (mu - start.mu)[:, None]
         point = Point(mu, problem.move(start.theta, along_tangent)[0], start.y)
     found = _in_batches(problem, point)
-    return found if nearest and np.isfinite(found.deviance).all() else lowest(problem, found)
+    return found if nearest and found.deviance.max() < np.inf else lowest(problem, found)
 
 
-def best_fit(likelihood: Likelihood, data: Data, strength: Strength) -> Fit:
-    """The lowest minimum with μ fitted as well, for each row of data."""
-    problem = Problem(likelihood, data, strength)
-    return lowest(problem, _in_batches(problem, _first_point(problem, 0 * strength.unit)))
-
-
-def lowest(problem: Problem, found: Fit, strength: Strength | None = None) -> Fit:
+def lowest(
+    problem: Problem, found: Fit, strength: Strength | None = None, rounds: int = MAX_ROUNDS
+) -> Fit:
     """The fits, each replaced by any lower minimum that other starts lead to.
 
     If there is none, this returns `found` itself. With `strength`, those starts fit μ as well.
     """
     rows, some, fits = np.arange(len(found.mu)), problem, found
-    for _ in range(MAX_ROUNDS if found.theta.size else 0):
+    for _ in range(rounds if found.theta.size else 0):
         if not (starts := [each for each in _other_starts(some, fits) if len(each[0])]):
             break
-        owner, theta = map(np.concatenate, zip(*starts, strict=True))
+        owner, theta = _distinct(starts)
         again = problem.rows(rows[owner], strength)
         to_beat = np.nan_to_num(fits.deviance, nan=np.inf, posinf=np.inf)
         point = _first_point(again, fits.mu[owner])._replace(theta=theta)
@@ -77,7 +66,7 @@ def lowest(problem: Problem, found: Fit, strength: Strength | None = None) -> Fi
         order = np.lexsort((tried.deviance, owner))
         owner, first = np.unique(owner[order], return_index=True)
         tried = tried.rows(order[first])
-        gains = tried.deviance < to_beat[owner] * (1 - ROUNDING) - DISTINCT
+        gains = tried.deviance < to_beat[owner] * (1 - ROUNDING) - DISTINCT * problem.tolerance
         gains |= np.isnan(fits.deviance[owner]) & ~np.isnan(tried.deviance)
         if not len(rows := rows[owner[gains]]):
             break
@@ -129,6 +118,14 @@ def _other_starts(problem: Problem, fits: Fit) -> list[Starts]:
             starts += corners.starts(minimum, at_random=len(fits.mu) <= MANY_FITS)
         found += [(rows + part.start, theta) for rows, theta in starts]
     return found
+
+
+def _distinct(starts: list[Starts]) -> Starts:
+    rows, theta = map(np.concatenate, zip(*starts, strict=True))
+    table = np.ascontiguousarray(np.column_stack([rows, theta]))
+    # Seen as strings of bytes, long rows are far quicker to sort.
+    first = np.unique(table.view(f"V{table.strides[0]}"), return_index=True)[1]
+    return rows[first], theta[first]
 
 
 @lru_cache(maxsize=4)

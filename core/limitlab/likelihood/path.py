@@ -21,9 +21,11 @@ FLAT = 1e-12
 # A search ends only where its function, a number of standard deviations, is this close to zero.
 CLOSE = 1e-3
 # It ends once a step is this small a share of the way, and still takes it. That squares the error.
-TOLERANCE = 5e-5
+TOLERANCE = 1e-4
+# The tolerance of the fits that improve the first guess, and the most that they may change it.
+ROUGH, MAX_JUMP = 0.1, 4.0
 # So many searches follow the nearest minimum, before one looks for the lowest at every step.
-QUICK_SEARCHES = 3
+QUICK_SEARCHES = 5
 
 
 class Path:
@@ -33,15 +35,18 @@ class Path:
     """
 
     def __init__(self, *parts: tuple[Ratio, Index]) -> None:
-        self.parts, self.likelihood = parts, parts[0][0].likelihood
-        self.start = joined(*(ratio.physical.rows(rows) for ratio, rows in parts))
-        self.data = Data(*(_stacked(parts, field) for field in range(len(Data._fields))))
-        self.last, self.nearest = self.start, True
+        self.parts = parts
+        self.last = joined(*(ratio.physical.rows(rows) for ratio, rows in parts))
+        data = Data(*(_stacked(parts, field) for field in range(len(Data._fields))))
+        self.problem = Problem(parts[0][0].likelihood, data)
+        self.nearest = True
 
     def __call__(self, mu: Array, some: Index) -> tuple[Array, Array]:
         """At each μ, for those rows in rising order."""
-        given = self.data.rows(some), self.last.rows(some)
-        fits = fit(self.likelihood, mu, *given, nearest=self.nearest)
+        problem, start = self.problem, self.last
+        if len(some) < len(start.mu):
+            problem, start = problem.rows(some), start.rows(some)
+        fits = fit(problem, mu, start, nearest=self.nearest)
         self.last = self.last.with_rows(some, fits)
         t, first = np.empty(len(mu)), 0
         for ratio, rows in self.parts:
@@ -60,14 +65,19 @@ class Path:
         If there are any, the search goes on from them. `upper` says that the roots are upper limits
         on μ, for the path's first rows. Those also go on from any lower minimum at a greater μ.
         """
+        # The first guess is rough, so it is improved with rough fits.
+        exact, self.problem.tolerance = self.problem.tolerance, ROUGH
+        value, slope = gap(guess, np.arange(len(guess)))
+        shrink = 1 - value / (np.maximum(slope, 0) * (guess - floor) + TINY)
+        guess = floor + (guess - floor) * np.clip(shrink, 1 / MAX_JUMP, MAX_JUMP)
+        self.problem.tolerance = exact
         for attempt in range(QUICK_SEARCHES + 1):
             self.nearest = attempt < QUICK_SEARCHES
             roots = solve_increasing(gap, guess, floor, TOLERANCE, FAR * large, CLOSE)
             mu = self.last.mu
             rising = Strength(mu, np.where(np.arange(len(mu)) < len(guess), np.inf, mu), mu)
-            checked = lowest(
-                Problem(self.likelihood, self.data), self.last, rising if upper else None
-            )
+            # What one round of other starts finds is looked at again after the next search.
+            checked = lowest(self.problem, self.last, rising if upper else None, rounds=1)
             if checked is self.last:
                 break
             self.last = checked

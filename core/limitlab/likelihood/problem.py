@@ -1,7 +1,8 @@
 """What goes into a batch of fits, and what comes out. Every array has one row per fit."""
 
+from copy import copy
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from limitlab.likelihood.likelihood import Data, Likelihood
 from limitlab.model.responses import Exponential, Polynomial, Power
 from limitlab.numerics.arrays import Array, Index, Mask
 
+# A fit ends when the deviance is expected to fall by less than this. That last fall is allowed
+# for, so the error left is about its 3/2 power.
+TOLERANCE = 1e-8
 # No step changes a yield by more than about this many e-folds, beyond which its model is useless.
 MAX_E_FOLDS = 2.0
 # Nor does it change a parameter by more than this many times its value plus its width.
@@ -50,10 +54,10 @@ class Fit(NamedTuple):
         """These fits, with those at a rising `index` replaced."""
         if len(index) == len(self.mu):
             return others
-        copy = Fit(*[array.copy() for array in self])
-        for array, other in zip(copy, others, strict=True):
+        fits = Fit(*[array.copy() for array in self])
+        for array, other in zip(fits, others, strict=True):
             array[index] = other
-        return copy
+        return fits
 
 
 def joined(*fits: Fit) -> Fit:
@@ -77,9 +81,14 @@ class Problem:
     """
 
     def __init__(
-        self, likelihood: Likelihood, data: Data, strength: Strength | None = None
+        self,
+        likelihood: Likelihood,
+        data: Data,
+        strength: Strength | None = None,
+        tolerance: float = TOLERANCE,
     ) -> None:
-        self.likelihood, self.data, self.strength = likelihood, data, strength
+        self.likelihood, self.data = likelihood, data
+        self.strength, self.tolerance = strength, tolerance
         self._reach, is_divisor = _scales(likelihood)
         self.low, self.high = likelihood.low, likelihood.high
         self._fixed_unit, self._relative_unit = likelihood.spread(data), None
@@ -95,9 +104,13 @@ class Problem:
 
     def rows(self, index: Index | Mask | slice, strength: Strength | None = None) -> "Problem":
         """The problem of some of the fits, with those rows of another `strength` if given."""
+        some = copy(self)
+        some.data = self.data.rows(index)
         if strength := strength or self.strength:
-            strength = Strength(*[array[index] for array in np.broadcast_arrays(*strength)])
-        return Problem(self.likelihood, self.data.rows(index), strength)
+            some.strength = Strength(*[_rows(x, index, 1) for x in strength])
+        for name in "low", "in_logs", "_fixed_unit", "_relative_unit":
+            setattr(some, name, _rows(getattr(self, name), index, 2))
+        return some
 
     def unit(self, theta: Array) -> Array:
         """A typical change of each parameter from θ: about the width of its prior."""
@@ -130,6 +143,11 @@ class Problem:
         if self.is_bounded:
             moved = np.minimum(np.maximum(moved, self.low), self.high)
         return moved, share
+
+
+def _rows(values: Any, index: Index | Mask | slice, dimensions: int) -> Any:
+    """Those rows of an array that has a row for each fit. Anything else is shared by all fits."""
+    return values[index] if np.ndim(values) == dimensions and len(values) > 1 else values
 
 
 @lru_cache(maxsize=4)

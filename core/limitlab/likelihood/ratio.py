@@ -3,16 +3,18 @@
 import numpy as np
 
 from limitlab.caching import cached_property
-from limitlab.likelihood.fit import best_fit, fit, lacks_background
+from limitlab.likelihood.fit import fit, lacks_background
 from limitlab.likelihood.likelihood import Data, Likelihood
 from limitlab.likelihood.newton import ROUNDING
-from limitlab.likelihood.problem import TINY, Fit, Strength
+from limitlab.likelihood.problem import TINY, TOLERANCE, Fit, Problem, Strength
 from limitlab.numerics.arrays import Array, Index, Mask
 
 # A signal of fewer events than this counts as this many, which keeps the scales of μ finite.
 LEAST_SIGNAL = 1e-30
 # Beyond this deviance, rounding would take t̃ out of its stated accuracy of 10⁻⁹.
 HUGE = 1e4
+# Over this share of μ, the lowest minimum is taken to stay the lowest.
+NEAR = 0.1
 # Gauss–Legendre nodes for the integral of a slope that is then nearly constant.
 SLOPE_NODES = 6
 
@@ -20,13 +22,28 @@ SLOPE_NODES = 6
 class Ratio:
     """t and t̃ for each row of `data`. In every method, `rows` says which row each μ belongs to."""
 
-    def __init__(self, likelihood: Likelihood, data: Data | None = None) -> None:
-        self.likelihood, self.data = likelihood, data or likelihood.data
+    def __init__(
+        self, likelihood: Likelihood, data: Data | None = None, tolerance: float = TOLERANCE
+    ) -> None:
+        self.likelihood, self.data, self.tolerance = likelihood, data or likelihood.data, tolerance
         self.rows = np.arange(max(map(len, self.data)))
+        self._last: Fit | None = None
 
-    def at(self, mu: Array, rows: Index, start: Fit | None = None) -> Fit:
+    @cached_property
+    def problem(self) -> Problem:
+        """The fits of all rows at fixed μ."""
+        return Problem(self.likelihood, self.data, None, self.tolerance)
+
+    def at(self, mu: Array, rows: Index) -> Fit:
         """The fits at fixed μ."""
-        return fit(self.likelihood, mu, self.data.rows(rows), start)
+        return fit(self.problem.rows(rows), mu)
+
+    def all_at(self, mu: float) -> Fit:
+        """Every row's fit at one μ. Each starts from the last such fit, and so does `physical`."""
+        last = self._last if mu else None
+        is_near = last is not None and abs(mu - last.mu[0]) < NEAR * mu
+        self._last = fit(self.problem, np.full(len(self.rows), mu), last, nearest=is_near)
+        return self._last
 
     def totals(self, fits: Fit) -> tuple[Array, Array]:
         """The signal at μ = 1 and the background by bin, for fits to the one row or to each."""
@@ -35,7 +52,7 @@ class Ratio:
     @cached_property
     def null(self) -> Fit:
         """The fit at μ = 0."""
-        return fit(self.likelihood, np.zeros(len(self.rows)), self.data)
+        return self.all_at(0.0)
 
     @cached_property
     def asimov(self) -> "Ratio":
@@ -89,7 +106,7 @@ class Ratio:
         """The best fit with μ ≥ 0."""
         best = self._saturated
         if best is None:
-            return best_fit(self.likelihood, self.data, Strength(0.0, np.inf, self.large))
+            return self._best_between(0.0, np.inf)
         return best if best.mu.min() >= 0 else _where(best.mu < 0, self.null, best)
 
     @cached_property
@@ -100,8 +117,14 @@ class Ratio:
         best = self.physical
         if not (deficit := (best.mu == 0) & ~lacks_background(self.likelihood, self.data)).any():
             return best
-        below = best_fit(self.likelihood, self.data, Strength(-np.inf, 0.0, self.large))
+        below = self._best_between(-np.inf, 0.0)
         return _where(deficit & (below.deviance < best.deviance), below, best)
+
+    def _best_between(self, low: float, high: float) -> Fit:
+        problem = self.problem.rows(slice(None), Strength(low, high, self.large))
+        if low < 0 or (start := self._last) is None:
+            return fit(problem, np.zeros(len(self.rows)))
+        return fit(problem, start.mu, start)
 
     def t(self, fits: Fit, rows: Index) -> Array:
         """−2 ln λ of fits at fixed μ."""

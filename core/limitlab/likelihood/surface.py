@@ -5,6 +5,7 @@ import numpy as np
 from limitlab.errors import NoAnswerError
 from limitlab.likelihood.fit import fit
 from limitlab.likelihood.likelihood import Likelihood
+from limitlab.likelihood.problem import Problem
 from limitlab.model.build import channel, nuisance
 from limitlab.model.constraints import Gamma, Normal
 from limitlab.model.counting import Counting, as_counting, counting
@@ -23,7 +24,7 @@ def surface(model: Model, mu: Array, b: Array) -> Array:
     mu, b = np.broadcast_arrays(mu, b)
     likelihood = Likelihood(counting(c.n, c.s, 1.0, sigma_s=c.sigma_s, constraint=c.shape_s))
     data = likelihood.data._replace(rates=np.column_stack([np.full(b.size, c.s), b.ravel()]))
-    return np.asarray(fit(likelihood, mu.ravel(), data).deviance.reshape(b.shape) + cost)
+    return np.asarray(fit(Problem(likelihood, data), mu.ravel()).deviance.reshape(b.shape) + cost)
 
 
 def _cost_of_background(c: Counting, b: Array) -> Array:
@@ -45,4 +46,4 @@ def _cost_of_background(c: Counting, b: Array) -> Array:
     }[c.shape_b]
     likelihood = Likelihood(Model([channel("control", c.m, {"s": 1}, {"b": 1})], [factor]))
     data = likelihood.data._replace(rates=np.column_stack([np.ones_like(b), c.tau * b]))
-    return fit(likelihood, np.zeros_like(b), data).deviance
+    return fit(Problem(likelihood, data), np.zeros_like(b)).deviance

@@ -48,7 +48,8 @@ class Sampling(Repeated):
 
     @cached_property
     def _q_asimov(self) -> Array:
-        return np.abs(sample.signed(self._fitted.ratio.asimov, self.mu))
+        asimov = self._fitted.ratio.asimov
+        return np.abs(sample.signed(asimov, self.mu, asimov.at(np.array([self.mu]), asimov.rows)))
 
     def _rows(self) -> dict[str, str]:
         return {"μ": f"{self.mu:g}", "computed by": self.computed_by}

@@ -11,6 +11,10 @@ LinearMap = Callable[[Array], Array]
 # Found by trial: a dense product is the quicker for a matrix of up to this many entries, or for
 # one with more than this share of them filled.
 ALWAYS_DENSE, DENSE_SHARE = 20_000, 0.04
+# Found by trial: matrices with more rows than this are quicker to solve one by one.
+ONE_AT_A_TIME = 16
+# An entry of a matrix whose eigenvalues are wanted is cut to this, so that none overflows.
+HUGE = 1e100
 
 
 def multiplying(rows: Index, columns: Index, entries: Array, shape: tuple[int, int]) -> LinearMap:
@@ -38,15 +42,28 @@ def solve_downhill(hessian: Array, right: Array) -> Array:
     """
     if hessian.shape[-1] <= 1:
         return right / np.abs(hessian) if hessian.size else right
+    if hessian.shape[-1] > ONE_AT_A_TIME:
+        from scipy.linalg.lapack import dposv  # Only large models pay for the import.
+
+        solved = np.empty(right.shape)
+        for i in np.ndindex(hessian.shape[:-2]):
+            _, solved[i], failed = dposv(hessian[i].T, right[i], lower=True)
+            if failed:
+                solved[i] = _solve_by_eigenvalues(hessian[i], right[i])
+        return solved
     try:
         np.linalg.cholesky(hessian)  # which fails unless every H is positive definite
         return np.asarray(np.linalg.solve(hessian, right))
     except np.linalg.LinAlgError:
-        # Eigenvalues are accurate only in proportion to the largest, so the diagonal is evened out.
-        scale = (np.abs(hessian.diagonal(0, -2, -1))[..., None] + 1) ** -0.5
-        values, vectors = np.linalg.eigh(np.nan_to_num(scale * hessian * scale.mT))
-        values = np.maximum(np.abs(values), np.finfo(float).eps)[..., None]
-        return np.asarray(scale * (vectors @ (vectors.mT @ (scale * right) / values)))
+        return _solve_by_eigenvalues(hessian, right)
+
+
+def _solve_by_eigenvalues(hessian: Array, right: Array) -> Array:
+    # Eigenvalues are accurate only in proportion to the largest, so the diagonal is evened out.
+    scale = (np.abs(hessian.diagonal(0, -2, -1))[..., None] + np.finfo(float).tiny) ** -0.5
+    values, vectors = np.linalg.eigh(np.nan_to_num(scale * hessian * scale.mT).clip(-HUGE, HUGE))
+    values = np.maximum(np.abs(values), np.finfo(float).eps)[..., None]
+    return np.asarray(scale * (vectors @ (vectors.mT @ (scale * right) / values)))
 
 
 def solve_ridge(slopes: Array, right: Array) -> Array:

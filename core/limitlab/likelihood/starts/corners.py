@@ -8,14 +8,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from limitlab.caching import cached_property
 from limitlab.likelihood.likelihood import Likelihood
 from limitlab.likelihood.starts.minimum import MAX_LINES, NEAR, TRUST, Minimum, Starts, lowest_few
 from limitlab.numerics.arrays import Array, Index
-from limitlab.numerics.linear import multiplying
+from limitlab.numerics.linear import LinearMap, multiplying, summing
 
 # Where a parameter is tried: finely near ±1, where responses bend, and sparsely beyond.
 _POSITIVE = np.array([0.2, 0.4, 0.6, 0.8, 1, 1.2, 1.45, 1.75, 2.1, 2.7, 3.5, 5, 8])
 GRID = np.concatenate([-_POSITIVE[::-1], [0], _POSITIVE])
+_SLOPES = np.diff(np.eye(len(GRID)), axis=0) / np.diff(GRID)[:, None]
+_SECOND_DIFFERENCE = 2 * np.diff(_SLOPES, axis=0) / (GRID[2:] - GRID[:-2])[:, None]
 # Random starts, for a fit that 𝓛 does not clear: the most, the fewest that are of any use, and how
 # many derivatives they may hold between them. That keeps their cost near that of one step.
 MAX_RANDOM, MIN_RANDOM, RANDOM_BUDGET = 24, 8, 9000
@@ -27,19 +30,25 @@ class Corners:
     def __init__(self, likelihood: Likelihood) -> None:
         self.likelihood, basis = likelihood, likelihood.columns.basis
         self.uneven = k = basis.uneven
-        self.grid = np.clip(GRID, likelihood.low[k, None], likelihood.high[k, None])
         theta = np.repeat(likelihood.mode[None], len(GRID), axis=0)
-        theta[:, k] = self.grid.T
+        theta[:, k] = GRID[:, None]
         is_uneven = np.zeros(len(likelihood.mode), dtype=bool)
         is_uneven[k] = True
         self._functions = is_uneven[basis.parameter].nonzero()[0]
         self._is_own = basis.is_own_factor[self._functions]
-        table = self._linear_in_yield(theta, next(basis(theta)))
-        owner, each = k.searchsorted(basis.parameter[self._functions]), np.arange(table.shape[1])
-        places = (owner * len(GRID) + np.arange(len(GRID))[:, None]).ravel()
-        rows, shape = np.tile(each, len(GRID)), (len(each), self.grid.size)
-        self._on_grid = multiplying(rows, places, table.ravel(), shape)
-        self._summed = multiplying(each, owner, np.ones(len(each)), (len(each), len(k)))
+        self._owner = k.searchsorted(basis.parameter[self._functions])
+        self._summed = summing(self._owner, len(k))
+        self._table = self._linear_in_yield(theta, next(basis(theta)))
+        bends = _SECOND_DIFFERENCE @ self._table
+        self._least_bend, self._most_bend = bends.min(axis=0), bends.max(axis=0)
+
+    @cached_property
+    def _on_grid(self) -> LinearMap:
+        """From a weight for each function to their sum at each point of each parameter's grid."""
+        each = np.arange(len(self._owner))
+        places = (self._owner * len(GRID) + np.arange(len(GRID))[:, None]).ravel()
+        shape = len(each), len(self.uneven) * len(GRID)
+        return multiplying(np.tile(each, len(GRID)), places, self._table.ravel(), shape)
 
     def _linear_in_yield(self, theta: Array, phi: Array) -> Array:
         """The uneven parameters' basis functions, with each logarithm of a factor undone."""
@@ -51,22 +60,35 @@ class Corners:
 
     def starts(self, minimum: Minimum, *, at_random: bool) -> Iterator[Starts]:
         """The rows that deserve another fit, and a start for each."""
-        fits, data, k = minimum.fits, minimum.problem.data, self.uneven
-        distance = self.grid - fits.theta[:, k, None]
-        _, slope, curvature = self.likelihood.constraints(fits.theta, data)
-        bend = curvature[:, k, None] / 2 * distance * distance
-        cost = distance * slope[:, k, None] + bend
-        # A constraint alone must not cost more than the whole fit does, give or take a step.
-        allowed = cost < fits.deviance[:, None, None] / 2 + 1
-        rise = cost - (1 - TRUST) * bend + self._pull(minimum).reshape(cost.shape)
-        rise = np.where(allowed & (np.abs(distance) > NEAR), rise, np.inf)
-        if not (depth := rise.min(axis=2)).min() < 0:
+        likelihood, fits, k = self.likelihood, minimum.fits, self.uneven
+        weights, now = minimum.weights, self._linear_in_yield(fits.theta, minimum.phi)
+        by_column = weights * minimum.value, weights * minimum.strength * minimum.factor
+        pulls = likelihood.columns.by_function(*by_column)[:, self._functions]
+        pulls /= np.where(self._is_own, now, 1.0)
+        _, slope, curvature = likelihood.constraints(fits.theta, minimum.problem.data)
+
+        # Where a constraint bends 𝓛 upwards more than the yields can bend it down, it is convex.
+        bend = self._summed(np.minimum(pulls * self._least_bend, pulls * self._most_bend))
+        if not len(rows := np.flatnonzero((bend + TRUST * curvature[:, k] < 0).any(axis=1))):
             return
-        rows, which = lowest_few(depth, 0.0, MAX_LINES)
+        theta, slope = fits.theta[rows[:, None], k, None], slope[rows[:, None], k, None]
+        distance = GRID - theta
+        constraint = (curvature + 0 * fits.theta)[rows[:, None], k, None] / 2 * distance * distance
+        rise = self._on_grid(pulls[rows]).reshape(distance.shape) + distance * slope
+        rise += TRUST * constraint - self._summed((pulls * now)[rows])[..., None]
+        # A constraint alone must not cost more than the whole fit does, give or take a step.
+        allowed = distance * slope + constraint < fits.deviance[rows, None, None] / 2 + 1
+        allowed &= (likelihood.low[k, None] <= GRID) & (likelihood.high[k, None] >= GRID)
+        depth = np.where(allowed & (np.abs(distance) > NEAR), rise, np.inf).min(axis=2)
+        some, which = lowest_few(depth, 0.0, MAX_LINES)
+        if not len(rows := rows[some]):
+            return
+
         held = k[which, None] == np.arange(fits.theta.shape[1])
-        probes = np.where(held[:, None], self.grid[which, :, None], fits.theta[rows, None])
-        yield minimum.along(rows, probes, distance[rows, which], held)
-        size = len(self.likelihood.arrays.rates) * self.likelihood.blocks.width
+        probes = np.where(held[:, None], GRID[:, None], fits.theta[rows, None])
+        probes = np.clip(probes, likelihood.low, likelihood.high)
+        yield minimum.along(rows, probes, distance[some, which], held)
+        size = len(likelihood.arrays.rates) * likelihood.blocks.width
         count = min(MAX_RANDOM, RANDOM_BUDGET // size, MIN_RANDOM * len(k))
         if at_random and count >= MIN_RANDOM:
             yield self._random(minimum, np.unique(rows), count)
@@ -83,11 +105,3 @@ class Corners:
         )
         theta[:, k] += likelihood.spread(data)[:, k] * pull * draws
         return rows, np.clip(theta, likelihood.low, likelihood.high)
-
-    def _pull(self, minimum: Minimum) -> Array:
-        """The change of Σ (1 − ŷ)·mean as each parameter goes to each point of the grid."""
-        weights, now = minimum.weights, self._linear_in_yield(minimum.fits.theta, minimum.phi)
-        by_column = weights * minimum.value, weights * minimum.strength * minimum.factor
-        pulls = self.likelihood.columns.by_function(*by_column)[:, self._functions]
-        pulls /= np.where(self._is_own, now, 1.0)
-        return self._on_grid(pulls) - self._summed(pulls * now).repeat(len(GRID), axis=1)
