@@ -60,16 +60,21 @@ def _pool() -> ProcessPool:
         work = "limitlab_dashboard.results.quantities", "limitlab.averaging.bayes.posterior"
         context.set_forkserver_preload([__name__, *work])
     pool = ProcessPool(WORKERS, initializer=_start_worker, context=context)
-    atexit.register(pool.stop)
+    atexit.register(_end, pool)
     return pool
+
+
+def _end(pool: ProcessPool) -> None:
+    """Joining also ends any worker that was just being replaced, for which Python would wait."""
+    pool.stop()
+    pool.join()
 
 
 def _running_pool() -> ProcessPool:
     """The first call takes a second, as the workers load NumPy and SciPy."""
     with _STARTING:
         if not _pool().active:  # Pebble gives up on a pool if an idle worker is killed
-            _pool().stop()
-            _pool().join()
+            _end(_pool())
             _pool.cache_clear()
         return _pool()
 
