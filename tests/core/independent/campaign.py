@@ -71,12 +71,16 @@ def settled(reference):
 def bayesian_reference(case, effort):
     likelihood = Likelihood(workspace_of(case))
     particles = effort * max(64, len(likelihood.names))
-    return {"case": case, **bayesian_limit(likelihood, particles), "effort": effort}
+    for leaps in 8, 40, 200:  # a thin, curved posterior needs long trajectories
+        found = bayesian_limit(likelihood, particles, leaps)
+        if is_usable(found):
+            break
+    return {"case": case, **found, "effort": effort}
 
 
 def is_usable(reference):
-    """Whether the sampler's islands agree well enough on the evidence for its error to hold."""
-    return reference.get("islands", ISLANDS) >= ISLANDS / 3
+    """Whether the sampler's diagnostics let its error stand. An asymptotic reference has none."""
+    return reference.get("islands", ISLANDS) >= ISLANDS / 3 and reference.get("memory", 0) < 0.3
 
 
 def check_asymptotic(model, reference):

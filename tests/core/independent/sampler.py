@@ -6,12 +6,11 @@ on islands that never exchange particles, and the islands' scatter gives the err
 """
 
 import numpy as np
-from scipy import linalg, optimize, special
+from scipy import linalg, optimize, special, stats
 
 from tests.core.independent.fit import ALPHA, descend
 
 ISLANDS = 16
-LEAPS = 8
 ACCEPTANCE = 0.7  # that the step's length is tuned to
 KEPT = 0.7  # the effective share of the particles that each stage keeps
 
@@ -57,7 +56,7 @@ class _Path:
         return normal + beta * ratio, beta * force - (1 - beta) * pull / self.width, ratio
 
 
-def _move(path, u, beta, step, rng):
+def _move(path, u, beta, step, leaps, rng):
     """One Hamiltonian trajectory for each particle, and the step tuned for the next."""
     moved = u.copy()
     accepted = np.zeros(len(u), bool)
@@ -71,7 +70,7 @@ def _move(path, u, beta, step, rng):
         momentum = rng.normal(size=v.shape)
         density, force, _ = path.at(v, beta)
         before = density - (momentum**2).sum(axis=1) / 2
-        for _ in range(LEAPS):
+        for _ in range(leaps):
             momentum = momentum + length / 2 * (force @ root.T)
             v = v + length * (momentum @ root)
             density, force, _ = path.at(v, beta)
@@ -95,11 +94,13 @@ def _next_power(ratio, room):
     return np.exp(optimize.brentq(spare, -200, np.log(room), xtol=1e-2))
 
 
-def bayesian_limit(likelihood, particles=64, rounds=30, seed=0):
-    """The 95% limit for a flat prior on μ ≥ 0, its standard error, and the effective islands.
+def bayesian_limit(likelihood, particles=64, leaps=8, rounds=30, seed=0):
+    """The 95% limit for a flat prior on μ ≥ 0, its standard error, and two diagnostics.
 
     Each island has `particles`, which give `rounds` draws each. Islands count by their estimates
-    of the evidence. If few of them carry it all, the sampler has failed, and so has its error.
+    of the evidence, and "islands" is their effective number. "memory" is the rank correlation of
+    a particle's first and last μ. If few islands count, or the particles stay where they were, the
+    sampler has failed, and so has its error.
     """
     rng, path = np.random.default_rng(seed), _Path(likelihood)
     u = path.centre + path.width * rng.normal(size=(ISLANDS * particles, len(path.free)))
@@ -118,10 +119,10 @@ def bayesian_limit(likelihood, particles=64, rounds=30, seed=0):
             ]
             u = u[np.concatenate(chosen)]
             for _ in range(2):
-                u, step = _move(path, u, beta, step, rng)
+                u, step = _move(path, u, beta, step, leaps, rng)
         draws = []
         for _ in range(rounds):
-            u = _move(path, u, 1.0, step, rng)[0]
+            u = _move(path, u, 1.0, step, leaps, rng)[0]
             draws.append(path.points(u)[:, 0].reshape(ISLANDS, particles))
     mu, share = np.hstack(draws), special.softmax(evidence)
 
@@ -134,4 +135,5 @@ def bayesian_limit(likelihood, particles=64, rounds=30, seed=0):
         "limit": float(limit(share)),
         "error": float(np.std(jackknife) * np.sqrt(ISLANDS - 1)),
         "islands": float(1 / (share**2).sum()),
+        "memory": float(stats.spearmanr(draws[0].ravel(), draws[-1].ravel()).statistic),
     }
