@@ -91,7 +91,7 @@ def test_the_mass_matrix_by_bins_is_the_dense_one():
 def test_agrees_with_quadrature(arguments, alpha, flat_in):
     model = ll.counting(**arguments)
     truth = ll.bayesian(model, 1 - alpha, flat_in=flat_in)
-    chains = sampled(model, alpha, by_yield=flat_in == "yield")
+    chains = sampled(model, alpha, size=128, by_yield=flat_in == "yield")  # as many as by default
     value, error = chains.limit
     assert abs(value - truth.observed) < 3 * error < 0.03 * value
     draws = chains.posterior.mu(chains.draws.x), chains.draws.weights, chains.draws.ratios
@@ -154,7 +154,7 @@ def test_an_improper_posterior_is_refused_by_the_sampler_too():
         (15, 3.5668, 0.012),
         (22, 0.4572, 0.0024),
         (23, 4.3121, 0.0048),
-        (27, 0.68114, 0.0025),
+        (85, 0.41434, 0.0011),
     ],
 )
 def test_agrees_with_an_independent_sampler(seed, limit, error):
