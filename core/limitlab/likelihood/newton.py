@@ -126,7 +126,8 @@ class _Watchdog:
 
         # One failure is usual. After more, damping settles the point on the valley floor. It also
         # ends a cycle, in which each failure is followed by a step that gains next to nothing.
-        is_stuck = (self.failures > 0) & ~(better & (fall > LEAST_GAIN * self.promised))
+        is_cycling = (fall < LEAST_GAIN * self.promised) & (self.damping[:, 0] < 1)
+        is_stuck = (self.failures > 0) & (is_cycling | ~better)
         raised = np.maximum(self.damping * DAMPING_FACTOR, FIRST_DAMPING)
         kept = np.where(better[:, None], eased, self.damping)
         self.damping = np.where(is_stuck[:, None], raised, kept)

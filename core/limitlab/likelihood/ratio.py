@@ -54,14 +54,21 @@ class Ratio:
         """The fit at μ = 0."""
         return self.all_at(0.0)
 
+    def expected_by(self, fits: Fit) -> "Ratio":
+        """The ratio for the Asimov data of each row's fit: the measurements that it expects."""
+        signal, background = self.totals(fits)
+        # A mean that the fit holds at zero misses it by a rounding error.
+        is_held = (self.data.counts == 0) & (fits.y > 0)
+        counts = np.where(is_held, 0.0, np.maximum(fits.mu[:, None] * signal + background, 0))
+        return Ratio(self.likelihood, self.data._replace(counts=counts, centres=fits.theta))
+
     @cached_property
     def asimov(self) -> "Ratio":
         """The same for the data expected from the background-only fit, constraints included."""
-        counts = np.maximum(self.totals(self.null)[1], 0)
-        asimov = Ratio(self.likelihood, self.data._replace(counts=counts, centres=self.null.theta))
+        asimov = self.expected_by(self.null)
         # By construction the same parameters, with no signal, fit those data perfectly.
         zero = np.zeros(len(self.rows))
-        perfect = self.null._replace(deviance=zero, slope=zero, y=np.sign(counts))
+        perfect = self.null._replace(deviance=zero, slope=zero, y=np.sign(asimov.data.counts))
         asimov.null = asimov.physical = perfect
         return asimov
 

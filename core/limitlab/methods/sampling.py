@@ -41,10 +41,7 @@ class Sampling(Repeated):
     @cached_property
     def _with_signal(self) -> Ratio:
         """The Asimov data of the fit at μ."""
-        ratio, fit = self._fitted.ratio, self._fitted.at(self.mu)
-        signal, background = ratio.totals(fit)
-        counts = np.maximum(self.mu * signal + background, 0)
-        return Ratio(ratio.likelihood, ratio.data._replace(counts=counts, centres=fit.theta))
+        return self._fitted.ratio.expected_by(self._fitted.at(self.mu))
 
     @cached_property
     def _q_asimov(self) -> Array:

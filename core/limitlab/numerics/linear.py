@@ -11,6 +11,8 @@ LinearMap = Callable[[Array], Array]
 # Found by trial: a dense product is the quicker for a matrix of up to this many entries, or for
 # one with more than this share of them filled.
 ALWAYS_DENSE, DENSE_SHARE = 20_000, 0.04
+# A larger matrix than this is dense only where that takes hardly more memory.
+LARGEST_DENSE = 2_000_000
 # Found by trial: matrices with more rows than this are quicker to solve one by one.
 ONE_AT_A_TIME = 16
 # An entry of a matrix whose eigenvalues are wanted is cut to this, so that none overflows.
@@ -20,7 +22,7 @@ HUGE = 1e100
 def multiplying(rows: Index, columns: Index, entries: Array, shape: tuple[int, int]) -> LinearMap:
     """A function that multiplies each row by the matrix with these entries. Repeats add up."""
     size = shape[0] * shape[1]
-    if size <= max(ALWAYS_DENSE, len(entries) / DENSE_SHARE):
+    if size <= max(ALWAYS_DENSE, min(len(entries) / DENSE_SHARE, LARGEST_DENSE), 2 * len(entries)):
         dense = np.bincount(rows * shape[1] + columns, entries, size).reshape(shape)
         return lambda values: values @ dense
     from scipy import sparse  # Only large models pay for the import.
