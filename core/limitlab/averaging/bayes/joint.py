@@ -17,10 +17,10 @@ from limitlab.likelihood.likelihood import Likelihood
 from limitlab.numerics import poisson
 from limitlab.numerics.arrays import Array
 
-# For μ and other parameters with flat priors, the path starts this many times wider than the fit.
-# Other modes can lie far outside the fit's errors, so a flat nuisance also spans at least
+# The path starts wider than the fit in each parameter with a flat prior, as other modes can lie far
+# outside its errors: WIDER_MU times in μ, and WIDER times in a nuisance, which also spans at least
 # LEAST_REACH of its distance from the end of its range.
-WIDER, LEAST_REACH = 6.0, 0.3
+WIDER_MU, WIDER, LEAST_REACH = 6.0, 2.0, 0.3
 # The coordinate of μ turns logarithmic at this many standard errors above the fit.
 BEND = 3.0
 # Points are taken in batches whose arrays hold about so many numbers, to fit the processor's cache.
@@ -76,8 +76,8 @@ class JointPosterior:
         self.bend = fit[0] + BEND * spreads[0]
 
         # The normal's ±1σ points are the images of centre ± reach, kept a little inside the range.
-        reach = spreads * np.where(self.is_flat, WIDER, 1.0)
-        reach[1:] = np.maximum(reach, LEAST_REACH * np.where(self.is_flat, room, 0.0))[1:]
+        reach = np.where(self.is_flat, np.maximum(WIDER * spreads, LEAST_REACH * room), spreads)
+        reach[0] = WIDER_MU * spreads[0]
         margin = np.clip(room, spreads, reach) / 4
         ends = np.clip([centres - reach, centres + reach], low + margin, high - margin)
         ends[:, 0] = self.bend * np.arcsinh(ends[:, 0] / self.bend)
