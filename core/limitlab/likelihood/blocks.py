@@ -92,6 +92,15 @@ class Blocks:
         own = weights[:, :, None] * derivatives[..., self.n_shared :]
         return self.joined(total[:, : self.n_shared], own)
 
+    def take_diagonal(self, hessian: Hessian) -> Array:
+        """The diagonal by parameter. Zeros are left in its place."""
+        taken = (shared := diagonals(hessian.shared)).copy()
+        shared[...] = 0
+        if hessian.local is not None:
+            taken = self.joined(taken, local := diagonals(hessian.local[..., self.n_shared :]))
+            local[...] = 0
+        return taken
+
     def solve(self, hessian: Hessian, diagonal: Array, right: Array) -> Array:
         """(H + diagonal)⁻¹·right, for `right` as (point, parameter, any). It overwrites H."""
         shared, local = hessian

@@ -13,11 +13,15 @@ from collections.abc import Callable
 import numpy as np
 
 from limitlab.likelihood.basis import Weights
-from limitlab.likelihood.blocks import Blocks, Hessian, diagonals
+from limitlab.likelihood.blocks import Blocks, Hessian
 from limitlab.likelihood.yields import Yields
 from limitlab.model.interpolation import ZERO
+from limitlab.model.responses import Linear, Power
 from limitlab.numerics.arrays import Array, Index
 from limitlab.numerics.linear import ALWAYS_DENSE, LinearMap, multiplying
+
+# A sum that is below this share of its terms is rounding noise.
+CANCELLED = 1e-12
 
 
 class Derivatives:
@@ -26,6 +30,7 @@ class Derivatives:
     def __init__(self, yields: Yields, blocks: Blocks) -> None:
         self.yields, self.blocks, arrays = yields, blocks, yields.arrays
         self.bins, self.bin, self.is_signal = len(arrays.counts), arrays.bin, arrays.is_signal
+        self.has_zeros = Power in arrays.effects or Linear in arrays.effects
         self.to_bins = _adding_rows(arrays.bin, self.bins)
         self.of_factors = self._chain_rule(yields.basis.factors)
         self.of_shifts = self._chain_rule(yields.basis.shifts) if yields.has_shifts else None
@@ -36,7 +41,9 @@ class Derivatives:
         entry = weights.column * width + self.blocks.place[parameter][weights.function]
         shape = len(parameter), len(self.bin) * width
         product = multiplying(weights.function, entry, weights.weight, shape)
-        return lambda slopes: product(slopes).reshape(len(slopes), len(self.bin), width)
+        return lambda slopes: np.ascontiguousarray(product(slopes)).reshape(
+            len(slopes), len(self.bin), width
+        )
 
 
 def _adding_rows(index: Index, size: int) -> Callable[[Array], Array]:
@@ -52,71 +59,62 @@ def _adding_rows(index: Index, size: int) -> Callable[[Array], Array]:
 
 
 class Expansion:
-    """Each bin's `mean` and its `signal` at μ = 1, and the mean's `jacobian` by `Blocks`' places.
-
-    `value` and `factor` are by column, at μ = 1, and `log_slopes` is L.
-    """
+    """Each bin's `mean` and its `signal` at μ = 1, and the mean's `jacobian`, by place."""
 
     def __init__(self, common: Derivatives, mu: Array, theta: Array, rates: Array) -> None:
-        self.common, yields = common, common.yields
-        phi, first, second = yields.basis(theta)
-        self.value, self.factor = yields.parts(theta, phi, rates, ZERO)
-        self.strength = yields.strength(mu)
-        sides = yields.to_sides(self.value)
+        self._common, yields = common, common.yields
+        phi, self._first, self._second = yields.basis(theta)
+        self._value, self._factor = yields.parts(theta, phi, rates, ZERO)
+        self._strength = yields.strength(mu)
+        sides = yields.to_sides(self._value)
         self.signal = sides[:, : common.bins]
         self.mean = mu[:, None] * self.signal + sides[:, common.bins :]
 
-        value, self.log_slopes = self.value[:, :, None], common.of_factors(first)
-        self._slopes = value * self.log_slopes
-        # The second derivatives with i = j. For a plain factor θ the bracket is exactly zero.
-        self._bends = value * (self.log_slopes * self.log_slopes + common.of_factors(second))
-        self._shift_slopes = None
+        self._log_slopes = common.of_factors(self._first)
+        slopes = (self._strength * self._value)[:, :, None] * self._log_slopes
         if common.of_shifts:
-            factor = self.factor[:, :, None]
-            self._shift_slopes = factor * common.of_shifts(first)
-            self._slopes += self._shift_slopes
-            self._bends += 2 * self._shift_slopes * self.log_slopes
-            self._bends += factor * common.of_shifts(second)
-        self.jacobian = common.to_bins(self.strength[:, :, None] * self._slopes)
+            shift_slopes = common.of_shifts(self._first)
+            shift_slopes *= (self._strength * self._factor)[:, :, None]
+            slopes += shift_slopes
+        self.jacobian = common.to_bins(slopes)
+        if common.of_shifts:
+            slopes += shift_slopes
+        # v·L + 2S. Its product with L, made symmetric, is the matrix of second derivatives.
+        self._left = slopes
 
-    def signal_gradient(self, weights: Array) -> Array:
-        """The gradient of Σ weight × signal, for weights by bin."""
-        common = self.common
-        return self._total(self._slopes, weights.take(common.bin, axis=1) * common.is_signal)
+    def curvatures(self, weights: Array, stiffness: Array) -> tuple[Hessian, Array, Array]:
+        """Σ weight × ∂²mean + stiffness × (∂mean)², summed over the bins.
 
-    def hessian(self, weights: Array, stiffness: Array) -> tuple[Hessian, Array]:
-        """Σ weight × ∂²mean/∂θ² + stiffness × (∂mean/∂θ)², summed over the bins.
-
-        The first term's diagonal comes apart, by parameter.
+        The parts are the Hessian in θ, more for its diagonal, and the derivatives across θ and μ.
         """
-        common, n = self.common, self.common.blocks.n_shared
-        by_column = weights.take(common.bin, axis=1) * self.strength
-        slopes = self._slopes if self._shift_slopes is None else self._slopes + self._shift_slopes
-        left, right = by_column[:, :, None] * slopes, self.log_slopes
-        stiff = stiffness[:, :, None] * self.jacobian
-
+        common, yields, blocks = self._common, self._common.yields, self._common.blocks
+        n, by_column = blocks.n_shared, weights.take(common.bin, axis=1)
+        left, right = by_column[:, :, None] * self._left, self._log_slopes
         shared = left[..., :n].mT @ right[..., :n]
-        if self._shift_slopes is not None:
+        if common.of_shifts:
             shared = (shared + shared.mT) * 0.5
-        diagonals(shared)[...] = 0
-        shared += stiff[..., :n].mT @ self.jacobian[..., :n]
-
         local = None
-        if common.blocks.n_local:
-            terms = (
-                left[..., n:, None] * right[:, :, None] + right[..., n:, None] * left[:, :, None]
-            )
+        if blocks.n_local:
+            terms = left[..., n:, None] * right[:, :, None]
+            terms += right[..., n:, None] * left[:, :, None]
             local = 0.5 * common.to_bins(terms.reshape(*by_column.shape, -1))
             local = local.reshape(*weights.shape, *terms.shape[2:])
-            diagonals(local[..., n:])[...] = 0
-            local += stiff[..., n:, None] * self.jacobian[:, :, None]
-        return Hessian(shared, local), self._total(self._bends, by_column)
+        hessian = Hessian(shared, local)
 
-    def _total(self, derivatives: Array, weights: Array) -> Array:
-        """A weighted sum of derivatives over the columns, by parameter."""
-        blocks = self.common.blocks
-        total: Array = np.vecmat(weights, derivatives)
-        if not blocks.n_local:
-            return total
-        own = self.common.to_bins(weights[:, :, None] * derivatives[..., blocks.n_shared :])
-        return blocks.joined(total[:, : blocks.n_shared], own)
+        # With i = j there is also the curvature of the basis functions themselves.
+        def through_basis(derivatives: Array, weights: Array) -> Array:
+            pulls = yields.by_function(weights * self._value, weights * self._factor)
+            return yields.to_parameters(derivatives * pulls)
+
+        diagonal = through_basis(self._second, by_column * self._strength)
+        if common.has_zeros:
+            # For a factor θ the two cancel, and near θ = 0 each is vast. Noise is all that is left.
+            total = diagonal + blocks.take_diagonal(hessian)
+            diagonal = total * (np.abs(total) > CANCELLED * np.abs(diagonal))
+
+        stiff = stiffness[:, :, None] * self.jacobian
+        shared += stiff[..., :n].mT @ self.jacobian[..., :n]
+        if local is not None:
+            local += stiff[..., n:, None] * self.jacobian[:, :, None]
+        across = through_basis(self._first, by_column * common.is_signal)
+        return hessian, diagonal, across + blocks.transposed_times(stiff, self.signal)

@@ -85,9 +85,7 @@ class Step:
         self._rise = offset * (weights + pull)
 
         gradient = self._prior_gradient + blocks.transposed_times(here.jacobian, pull)
-        cross = here.signal_gradient(weights)
-        cross += blocks.transposed_times(here.jacobian, stiffness * signal)
-        hessian, diagonal = here.hessian(weights, stiffness)
+        hessian, diagonal, cross = here.curvatures(weights, stiffness)
         diagonal += prior_curvature + damping / variance
         likelihood.add_coupling(hessian.shared, data)
         step, self.tangent = self._solve(theta, y, hessian, diagonal, gradient, cross)

@@ -76,7 +76,7 @@ class Yields:
         slopes = next(phi)
 
         def gradient(weights: Array) -> Array:
-            return self._to_parameters(slopes * self.by_function(weights * value, weights * factor))
+            return self.to_parameters(slopes * self.by_function(weights * value, weights * factor))
 
         return value, gradient
 
@@ -95,5 +95,6 @@ class Yields:
         return transposed(*self.basis.factors), shifts
 
     @cached_property
-    def _to_parameters(self) -> LinearMap:
+    def to_parameters(self) -> LinearMap:
+        """Adds up the basis functions of each parameter."""
         return summing(self.basis.parameter, len(self.arrays.constraints))

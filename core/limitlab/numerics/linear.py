@@ -27,7 +27,9 @@ def multiplying(rows: Index, columns: Index, entries: Array, shape: tuple[int, i
         return lambda values: values @ dense
     from scipy import sparse  # Only large models pay for the import.
 
-    matrix = sparse.csr_array((entries, (columns, rows)), shape=shape[::-1])
+    # SciPy keeps the type of the indices that it is given, and short ones save a quarter.
+    index = np.int32 if max(*shape, len(entries)) < 2**31 else np.int64
+    matrix = sparse.csr_array((entries, (columns.astype(index), rows.astype(index))), shape[::-1])
     return lambda values: (matrix @ values.T).T
 
 

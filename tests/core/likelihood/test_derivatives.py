@@ -32,7 +32,7 @@ def test_gradient_and_hessian(name, pull):
     def slopes(points):
         return np.vecmat(weights, likelihood.jacobian(mu.repeat(len(points)), points))
 
-    hessian, diagonal = likelihood.expand(mu, theta).hessian(weights, 0 * weights)
+    hessian, diagonal, _ = likelihood.expand(mu, theta).curvatures(weights, 0 * weights)
     assert hessian.shared[0] + np.diag(diagonal[0]) == pytest.approx(
         _differences(slopes, theta), rel=1e-5, abs=1e-6
     )
