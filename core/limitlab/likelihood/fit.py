@@ -12,6 +12,7 @@ from limitlab.likelihood.problem import Fit, Point, Problem, Strength, joined
 from limitlab.likelihood.starts.corners import Corners
 from limitlab.likelihood.starts.factors import Factors
 from limitlab.likelihood.starts.minimum import Minimum, Starts
+from limitlab.likelihood.starts.scattered import scattered
 from limitlab.likelihood.starts.wide_yields import WideYields
 from limitlab.numerics.arrays import Array, Mask
 
@@ -115,7 +116,10 @@ def _other_starts(problem: Problem, fits: Fit) -> list[Starts]:
         minimum = Minimum(problem, fits) if whole else Minimum(problem.rows(part), fits.rows(part))
         starts = list(WideYields(factors, minimum).starts())
         if corners:
-            starts += corners.starts(minimum, at_random=len(fits.mu) <= MANY_FITS)
+            across, doubtful = corners.starts(minimum)
+            starts.append(across)
+            if len(fits.mu) <= MANY_FITS:
+                starts.append(scattered(minimum, doubtful))
         found += [(rows + part.start, theta) for rows, theta in starts]
     return found
 

@@ -4,8 +4,6 @@ If the data ask for more events and both sides of a response give more, there is
 side. Each such parameter is scanned as `minimum.py` describes.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from limitlab.caching import cached_property
@@ -19,9 +17,6 @@ _POSITIVE = np.array([0.2, 0.4, 0.6, 0.8, 1, 1.2, 1.45, 1.75, 2.1, 2.7, 3.5, 5, 
 GRID = np.concatenate([-_POSITIVE[::-1], [0], _POSITIVE])
 _SLOPES = np.diff(np.eye(len(GRID)), axis=0) / np.diff(GRID)[:, None]
 _SECOND_DIFFERENCE = 2 * np.diff(_SLOPES, axis=0) / (GRID[2:] - GRID[:-2])[:, None]
-# Random starts, for a fit that 𝓛 does not clear: the most, the fewest that are of any use, and how
-# many derivatives they may hold between them. That keeps their cost near that of one step.
-MAX_RANDOM, MIN_RANDOM, RANDOM_BUDGET = 24, 8, 9000
 
 
 class Corners:
@@ -58,8 +53,8 @@ class Corners:
             values[:, basis.steep] *= 1 - 2 * basis.is_negative(theta)
         return values[:, self._functions]
 
-    def starts(self, minimum: Minimum, *, at_random: bool) -> Iterator[Starts]:
-        """The rows that deserve another fit, and a start for each."""
+    def starts(self, minimum: Minimum) -> tuple[Starts, Index]:
+        """The rows that deserve another fit, with a start for each; and all that 𝓛 leaves open."""
         likelihood, fits, k = self.likelihood, minimum.fits, self.uneven
         weights, now = minimum.weights, self._linear_in_yield(fits.theta, minimum.phi)
         by_column = weights * minimum.value, weights * minimum.strength * minimum.factor
@@ -70,7 +65,7 @@ class Corners:
         # Where a constraint bends 𝓛 upwards more than the yields can bend it down, it is convex.
         bend = self._summed(np.minimum(pulls * self._least_bend, pulls * self._most_bend))
         if not len(rows := np.flatnonzero((bend + TRUST * curvature[:, k] < 0).any(axis=1))):
-            return
+            return (rows, fits.theta[rows]), rows
         theta, slope = fits.theta[rows[:, None], k, None], slope[rows[:, None], k, None]
         distance = GRID - theta
         constraint = (curvature + 0 * fits.theta)[rows[:, None], k, None] / 2 * distance * distance
@@ -82,26 +77,9 @@ class Corners:
         depth = np.where(allowed & (np.abs(distance) > NEAR), rise, np.inf).min(axis=2)
         some, which = lowest_few(depth, 0.0, MAX_LINES)
         if not len(rows := rows[some]):
-            return
+            return (rows, fits.theta[rows]), rows
 
         held = k[which, None] == np.arange(fits.theta.shape[1])
         probes = np.where(held[:, None], GRID[:, None], fits.theta[rows, None])
         probes = np.clip(probes, likelihood.low, likelihood.high)
-        yield minimum.along(rows, probes, distance[some, which], held)
-        size = len(likelihood.arrays.rates) * likelihood.blocks.width
-        count = min(MAX_RANDOM, RANDOM_BUDGET // size, MIN_RANDOM * len(k))
-        if at_random and count >= MIN_RANDOM:
-            yield self._random(minimum, np.unique(rows), count)
-
-    def _random(self, minimum: Minimum, rows: Index, count: int) -> Starts:
-        """Starts with every uneven parameter drawn anew, for minima that differ in several."""
-        likelihood, k, rows = self.likelihood, self.uneven, rows.repeat(count)
-        data = minimum.problem.data.rows(rows)
-        theta = likelihood.start(data) + np.zeros((len(rows), 1))
-        # A poor fit has pulls to match.
-        pull = np.sqrt(np.maximum(minimum.fits.deviance[rows, None] / len(k), 1))
-        draws = np.resize(
-            np.random.default_rng(0).normal(size=(count, len(k))), (len(rows), len(k))
-        )
-        theta[:, k] += likelihood.spread(data)[:, k] * pull * draws
-        return rows, np.clip(theta, likelihood.low, likelihood.high)
+        return minimum.along(rows, probes, distance[some, which], held), rows
