@@ -38,7 +38,7 @@ def fit(problem: Problem, mu: Array, start: Fit | None = None, *, nearest: bool 
     if mu.min() < 0 and (hopeless := (mu < 0) & lacks_background(likelihood, data)).any():
         found = fit(problem, np.where(hopeless, 0.0, mu), start, nearest=nearest)
         return found._replace(mu=mu, deviance=np.where(hopeless, np.inf, found.deviance))
-    if start is None:
+    if start is None or not start.deviance.max() < np.inf:
         point = _first_point(problem, mu)
     else:
         along_tangent = start.tangent * (mu - start.mu)[:, None]

@@ -8,8 +8,9 @@ which makes sure that it ends.
 
 import numpy as np
 
+from limitlab.likelihood.parabolas import NO_MEAN
 from limitlab.likelihood.problem import TOLERANCE, Fit, Point, Problem, joined
-from limitlab.likelihood.step import NO_MEAN, Step
+from limitlab.likelihood.step import Step
 from limitlab.numerics.arrays import Array, Mask
 
 # The share of a deviance that rounding leaves uncertain.
@@ -113,7 +114,7 @@ class _Watchdog:
         fall = self.lowest - step.deviance
         if step.shortfall is not None:
             # An exact penalty: a negative mean is charged twice the most that it has gained, 2y.
-            self.price = np.maximum(self.price, 4 * step.y)
+            self.price = np.maximum(self.price, 4 * step.terms.y)
             fall -= np.vecdot(self.price, step.shortfall - self.shortfall)
         better = (fall >= -TOLERANCE - ROUNDING * self.lowest) | (self.lowest == np.inf)
         if step.shortfall is not None:

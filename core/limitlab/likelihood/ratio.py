@@ -129,8 +129,9 @@ class Ratio:
 
     def _best_between(self, low: float, high: float) -> Fit:
         problem = self.problem.rows(slice(None), Strength(low, high, self.large))
-        if low < 0 or (start := self._last) is None:
+        if low < 0:
             return fit(problem, np.zeros(len(self.rows)))
+        start = self._last or self.null
         return fit(problem, start.mu, start)
 
     def t(self, fits: Fit, rows: Index) -> Array:

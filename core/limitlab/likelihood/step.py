@@ -1,43 +1,16 @@
-"""One Newton step, from a quadratic model of −ln L around each point. docs/fitting.md derives it.
-
-At large counts the minimum lies in a narrow, curved valley. Just off its floor, n/mean is far from
-its final value, and a Hessian that used it would make the steps creep. So, as in primal–dual
-methods, each bin's y = n/mean is a variable of its own (Nocedal and Wright, Numerical
-Optimization, 2nd ed., §19.3). For an empty bin the same y is the Lagrange multiplier that keeps
-the mean from going below zero.
-"""
+"""One Newton step, from a quadratic model of −ln L around each point (docs/fitting.md)."""
 
 import numpy as np
 
 from limitlab.likelihood.blocks import Hessian
+from limitlab.likelihood.derivatives import Expansion
+from limitlab.likelihood.parabolas import Parabolas
 from limitlab.likelihood.problem import TINY, Point, Problem
 from limitlab.numerics import poisson
 from limitlab.numerics.arrays import Array, Mask
 
-# A bin counts as at most this many times stiffer than the priors, which leaves them four digits
-# in the Hessian. An empty bin whose mean is held at zero would be infinitely stiff.
-MAX_STIFFNESS = 1e12
-# y changes by at most this factor in a step. Its linear model fails for more.
-MAX_Y_FACTOR = 10.0
-# A mean below this is zero. A vanished factor leaves about 10⁻¹⁰⁰.
-NO_MEAN = 1e-50
 # Added to the Hessian's diagonal, this holds a parameter where it is.
 RIGID = 1e150
-
-
-def nearest_on_curve(mean: Array, y: Array, n: Array, compliance: Array) -> tuple[Array, Array]:
-    """The z and y′ with z·y′ = n for which z − mean = compliance·(y′ − y).
-
-    `compliance` is how far a change of y pulls the mean. Where the parameters move the mean
-    freely, y is the better guide and y′ ≈ y; where they hardly can, z ≈ mean. This is the proximal
-    point of the Poisson term, the root of a quadratic, in the form that does not cancel.
-    """
-    gap = mean - compliance * y
-    larger = 0.5 * (np.abs(gap) + np.sqrt(gap * gap + 4 * compliance * n)) + TINY
-    smaller, above = n / larger, gap >= 0
-    return np.where(above, larger, smaller * compliance), np.where(
-        above, smaller, larger / compliance
-    )
 
 
 class Step:
@@ -50,66 +23,56 @@ class Step:
 
     def __init__(self, problem: Problem, point: Point, damping: Array) -> None:
         likelihood, data, strength = problem.likelihood, problem.data, problem.strength
-        self.problem, blocks, n = problem, likelihood.blocks, data.counts
-        mu, theta, y = point
+        self.problem, blocks = problem, likelihood.blocks
+        mu, theta, last_y = point
         here = likelihood.expand(mu, theta, data)
-        self.mean, self._jacobian, signal = here.mean, here.jacobian, here.signal
+        self.mean, self._jacobian = here.mean, here.jacobian
         self._penalty, self._prior_gradient, prior_curvature = likelihood.constraints(theta, data)
-
-        # Each Poisson term, mean − n·ln(mean), is replaced by its parabola around z.
+        self.deviance, self.shortfall = _deviance(data.counts, here.mean, self._penalty)
         variance = problem.unit(theta) ** 2
-        compliance = blocks.times(here.jacobian * here.jacobian, variance)
-        if strength:
-            mu_variance = np.maximum(strength.unit, np.abs(mu)) ** 2
-            compliance += signal * signal * mu_variance[:, None]
-        # Near its zero, a factor's width may be worth far more events than the bin can give up.
-        events = 1 + n + np.abs(here.mean) + np.abs(mu[:, None] * signal)
-        self._compliance = compliance = (
-            np.minimum(compliance, events * events) / (1 + damping) + TINY
-        )
-        z, y = nearest_on_curve(here.mean, y, n, compliance)
-        if here.mean.min() < NO_MEAN:
-            # Where a mean cannot be raised to first order, y has no bound. It grows gradually.
-            y = np.where(here.mean >= NO_MEAN, y, np.minimum(y, MAX_Y_FACTOR * (point.y + 1)))
-            z = np.where(n > 0, n / y, z)
-        self._z = z
-        stiffness = y / (np.maximum(z, here.mean) + compliance * y / MAX_STIFFNESS)
-        terms = poisson.deviance(n, here.mean)
-        self.shortfall: Array | None = None
-        if not n.all():
-            terms = np.where(n > 0, terms, 2 * np.maximum(here.mean, 0))
-            self.shortfall = np.maximum(-here.mean, 0) * (n == 0)
-        self.deviance, self.y = terms.sum(axis=1) + self._penalty, y
-        offset, weights = here.mean - z, 1 - y
-        pull = weights + stiffness * offset
-        self._rise = offset * (weights + pull)
+        mu_variance = np.maximum(strength.unit, np.abs(mu)) ** 2 if strength else mu[:0]
+        compliance = self._compliance(here, mu, variance, mu_variance) / (1 + damping) + TINY
+        self.terms = terms = Parabolas(data.counts, here.mean, last_y, compliance)
 
-        gradient = self._prior_gradient + blocks.transposed_times(here.jacobian, pull)
-        hessian, diagonal, cross = here.curvatures(weights, stiffness)
+        # The step in θ at fixed μ, and what it does to the deviance and to the slope in μ.
+        gradient = self._prior_gradient + blocks.transposed_times(here.jacobian, terms.pull)
+        hessian, diagonal, across = here.curvatures(terms.weights, terms.stiffness)
         diagonal += prior_curvature + damping / variance
         likelihood.add_coupling(hessian.shared, data)
-        step, self.tangent = self._solve(theta, y, hessian, diagonal, gradient, cross)
-
-        # With θ following it, μ sees a parabola of its own.
+        step, self.tangent = self._solve(theta, terms.y, hessian, diagonal, gradient, across)
         self._fall = -np.vecdot(gradient, step)
-        self.slope = np.vecdot(pull, signal) + np.vecdot(cross, step)
-        if strength:
-            curvature = np.vecdot(stiffness * signal, signal) + np.vecdot(cross, self.tangent)
-            curvature = np.abs(curvature) + damping[:, 0] / mu_variance
-            change = np.clip(-self.slope / curvature, strength.low - mu, strength.high - mu)
-            self._fall -= change * (2 * self.slope + curvature * change)
-            self.slope += curvature * change
-            step = step + self.tangent * change[:, None]
-        off_curve = np.vecdot(stiffness * offset, offset)
-        self.remaining = np.abs(self._fall) + off_curve
+        self.slope = np.vecdot(terms.pull, here.signal) + np.vecdot(across, step)
 
-        offset = offset + blocks.times(here.jacobian, step)
+        if strength:
+            # With θ following it along the tangent, μ sees a parabola of its own.
+            curvature = np.vecdot(terms.stiffness * here.signal, here.signal)
+            curvature = np.abs(curvature + np.vecdot(across, self.tangent))
+            curvature += damping[:, 0] / mu_variance
+            mu_step = np.clip(-self.slope / curvature, strength.low - mu, strength.high - mu)
+            self._fall -= mu_step * (2 * self.slope + curvature * mu_step)
+            self.slope += curvature * mu_step
+            step = step + self.tangent * mu_step[:, None]
+        self.remaining = np.abs(self._fall) + np.vecdot(terms.stiffness, terms.offset**2)
+
+        change = blocks.times(here.jacobian, step)
         theta, share = problem.move(theta, step)
         if strength:
-            mu, offset = mu + change * share[:, 0], offset + signal * change[:, None]
-        self._linear_y = y - stiffness * offset
-        y_next = np.maximum(self._linear_y, n / np.maximum(z + offset, z / MAX_Y_FACTOR + TINY))
-        self.to = Point(mu, theta, y + share * (np.minimum(y_next, MAX_Y_FACTOR * (y + 1)) - y))
+            mu, change = mu + mu_step * share[:, 0], change + here.signal * mu_step[:, None]
+        self._linear_y = terms.linear_y(change)
+        self.to = Point(
+            mu, theta, terms.y + share * (terms.next_y(change, self._linear_y) - terms.y)
+        )
+
+    def _compliance(self, here: Expansion, mu: Array, variance: Array, mu_variance: Array) -> Array:
+        """The variance that the parameters allow in each mean."""
+        total = self.problem.likelihood.blocks.times(here.jacobian * here.jacobian, variance)
+        if self.problem.strength:
+            total += here.signal * here.signal * mu_variance[:, None]
+        # Near its zero, a factor's width may be worth far more events than the bin can give up.
+        events = (
+            1 + self.problem.data.counts + np.abs(here.mean) + np.abs(mu[:, None] * here.signal)
+        )
+        return np.asarray(np.minimum(total, events * events))
 
     def _force(self, y: Array) -> Array:
         """The gradient of −ln L if each bin's n/mean is y."""
@@ -123,14 +86,14 @@ class Step:
         hessian: Hessian,
         diagonal: Array,
         gradient: Array,
-        cross: Array,
+        across: Array,
     ) -> tuple[Array, Array]:
         """The step at fixed μ and dθ/dμ, with the parameters that press on a bound held there."""
         problem, blocks = self.problem, self.problem.likelihood.blocks
         if problem.in_logs is not None:
             diagonal += problem.in_logs * self._force(y) / (theta + TINY)
         right = np.empty((*gradient.shape, 2))
-        right[..., 0], right[..., 1] = gradient, cross
+        right[..., 0], right[..., 1] = gradient, across
         # +1 for a parameter held at its lower bound, and −1 at its upper.
         self._held: Array | None = None
         if (side := problem.side(theta)) is None:
@@ -146,7 +109,7 @@ class Step:
 
     def keeps_active_set(self, tolerance: float) -> Mask:
         """Whether each mean held at zero and each parameter held at a bound still presses on it."""
-        keeps = np.vecdot(np.minimum(self._linear_y, 0) ** 2, self._compliance) < tolerance
+        keeps = np.vecdot(np.minimum(self._linear_y, 0) ** 2, self.terms.compliance) < tolerance
         if self._held is not None:
             inward = np.minimum(self._held * self._force(self.to.y), 0)
             keeps &= np.vecdot(inward * inward, self.problem.unit(self.to.theta) ** 2) < tolerance
@@ -154,5 +117,12 @@ class Step:
 
     def lowest(self) -> Array:
         """The deviance at the minimum of the quadratic model."""
-        terms = poisson.deviance(self.problem.data.counts, self._z) + self._rise
-        return np.asarray(terms.sum(axis=1) + self._penalty - self._fall)
+        return np.asarray(self.terms.deviance() + self._penalty - self._fall)
+
+
+def _deviance(n: Array, mean: Array, penalty: Array) -> tuple[Array, Array | None]:
+    terms = poisson.deviance(n, mean)
+    if n.all():
+        return terms.sum(axis=1) + penalty, None
+    terms = np.where(n > 0, terms, 2 * np.maximum(mean, 0))
+    return terms.sum(axis=1) + penalty, np.maximum(-mean, 0) * (n == 0)
