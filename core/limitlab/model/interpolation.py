@@ -75,10 +75,19 @@ class Sextic:
 
     def log(self, theta: Array) -> Iterator[Array]:
         """The curve of ln|factor|."""
-        x = np.minimum(np.maximum(theta, -1.0), 1.0)
-        value = 1 + x * _horner(self._series, x) + ZERO
-        yield np.log(np.abs(value)) + (theta - x) * np.where(theta > 0, self._rise, -self._fall)
-        yield (slope := _horner(self._first, x) / value)
+        # A sampler spends much of its time here, so arrays are reused where they can be.
+        x = theta.clip(-1.0, 1.0)
+        value = _horner(self._series, x)
+        value *= x
+        value += 1
+        value += ZERO
+        log = np.where(theta > 0, self._rise, -self._fall)
+        log *= theta - x
+        log += np.log(np.abs(value))
+        yield log
+        slope = _horner(self._first, x)
+        slope /= value
+        yield slope
         yield _horner(self._second, x) / value - slope * slope
 
     def is_negative(self, theta: Array) -> Mask:
@@ -97,7 +106,8 @@ def _horner(coefficients: Array, x: Array) -> Array:
     for coefficient in coefficients[-2:0:-1]:
         total += coefficient
         total *= x
-    return np.asarray(total + coefficients[0])
+    total += coefficients[0]
+    return np.asarray(total)
 
 
 def log_linear(up: Array, down: Array) -> Curve:
