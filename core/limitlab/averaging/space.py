@@ -34,9 +34,13 @@ class Sample(NamedTuple):
 
 
 class Space:
-    """`signal` and `background` are the nominal yields, and `max_size` bounds a replicate."""
+    """`signal` and `background` are the nominal yields, and `max_size` bounds a replicate.
 
-    def __init__(self, model: Model) -> None:
+    A sampled signal or background below zero counts as zero, unless the space is `signed`.
+    """
+
+    def __init__(self, model: Model, signed: bool = False) -> None:
+        self._least = -HUGE if signed else 0.0
         self.likelihood = likelihood = likelihood_of(model)
         self.priors = Priors(likelihood)
         self.counts, self.dimensions = likelihood.counts, len(model.nuisances)
@@ -58,11 +62,12 @@ class Space:
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
             for start in range(0, len(scores), self._batch):
                 theta, log_weight = self.priors.parameters(scores[start : start + self._batch])
-                parts.append((log_weight, *self.likelihood.yields(theta)))
+                parts.append((log_weight, *self.likelihood.totals(theta, self.likelihood.data)))
         log_weight, signal, background = map(np.concatenate, zip(*parts, strict=True))
         if log_density is not None:
             log_weight -= np.einsum("pk,pk->p", scores, scores) / 2 + log_density
-        return Sample(log_weight, np.fmin(signal, HUGE), np.fmin(background, HUGE))
+        bounded = (np.maximum(np.fmin(side, HUGE), self._least) for side in (signal, background))
+        return Sample(log_weight, *bounded)
 
     def slopes(self, scores: Array, mu: Array, background: float = 1.0) -> tuple[Array, Array]:
         """Each channel's mean at each point and its μ, and the gradient of its logarithm."""
@@ -99,6 +104,6 @@ class Space:
 
 
 @lru_cache(maxsize=2)
-def space_of(model: Model) -> Space:
+def space_of(model: Model, signed: bool = False) -> Space:
     """The model's space, shared by the methods that are run on it one after another."""
-    return Space(model)
+    return Space(model, signed)

@@ -47,9 +47,11 @@ def sampled(model, alpha=0.05, size=32, draws=30, by_yield=False):
 def limit_on_a_grid(model, thetas, mu):
     """By the rectangle rule over the nuisances, whose priors are standard normal."""
     theta = np.stack(np.meshgrid(*thetas), axis=-1).reshape(-1, len(thetas))
-    (s, b), prior = Likelihood(model).yields(theta), stats.norm.pdf(theta).prod(axis=1)
-    n = model.arrays.counts
-    logs = [np.log(np.maximum(x * s + b, 1e-9) / n) @ n - (x * s + b - n).sum(axis=1) for x in mu]
+    likelihood, prior = Likelihood(model), stats.norm.pdf(theta).prod(axis=1)
+    (s, b), n = likelihood.totals(theta, likelihood.data), model.arrays.counts
+    # No count is 0 here, so a mean near zero has as little likelihood as a negative one.
+    means = (np.maximum(x * s + b, 1e-9) for x in mu)
+    logs = [np.log(mean / n) @ n - (mean - n).sum(axis=1) for mean in means]
     return upper_quantile(mu, np.exp(logs - np.max(logs)) @ prior)
 
 
@@ -58,6 +60,9 @@ def test_the_gradient_is_the_slope_of_the_density(by_yield):
     posterior = JointPosterior(Likelihood(EVERY_KIND), by_yield)
     normal = np.random.default_rng(0).normal(size=(20, len(posterior.centres)))
     for x in posterior.centres + posterior.widths * normal:
+        if (posterior.means(x[None]) < 0).any():
+            assert posterior.log_density(x[None])[0] == -np.inf
+            continue
         up, down = (posterior.log_density(x + h * np.eye(len(x)))[0] for h in (1e-6, -1e-6))
         gradient = posterior.log_density(x[None])[1][0]
         assert gradient == pytest.approx((up - down) / 2e-6, rel=1e-4, abs=1e-5)
@@ -138,6 +143,42 @@ def test_a_steep_factor_on_a_tiny_sample_gives_a_second_mode():
     truth = limit_on_a_grid(model, [np.linspace(-5, 5, 501)] * 2, np.linspace(0, 6, 61))
     value, error = sampled(model, size=64).limit
     assert abs(value - truth) < 3 * error < 0.05 * truth
+
+
+def shifted_below_zero(s, b, shifts, n):
+    """A model with one shift of the backgrounds, and its limit by quadrature above the wall."""
+    effects = {(str(i), "b"): ll.Shift(size) for i, size in enumerate(shifts)}
+    mu, (nodes, weights) = np.linspace(0, 12, 601), np.polynomial.legendre.leggauss(200)
+    unshifted = mu[:, None] * s + b
+    wall = np.maximum((-unshifted / shifts).max(axis=1, keepdims=True), -9)
+    theta = wall + (9 - wall) * (1 + nodes) / 2
+    likelihood = stats.poisson.pmf(n, unshifted[:, None] + theta[..., None] * shifts).prod(axis=2)
+    density = ((9 - wall) * likelihood * stats.norm.pdf(theta)) @ weights
+    return channels(s, b, n, [ll.nuisance("x", effects)]), upper_quantile(mu, density)
+
+
+BELOW_ZERO = [
+    ((2.0,), (1.0,), (1.5,), (3,)),
+    ((2.0,), (1.0,), (1.5,), (0,)),
+    ((2.0, 1.0), (1.0, 6.0), (1.5, 1.0), (3, 4)),
+    ((2.0, 1.0), (1.0, 6.0), (1.5, 1.0), (0, 4)),
+    ((2.0, 0.0), (3.0, 0.5), (1.5, 1.0), (2, 0)),
+]
+
+
+@pytest.mark.parametrize("arguments", BELOW_ZERO, ids=str)
+def test_a_background_may_be_negative_while_the_mean_is_not(arguments):
+    model, truth = shifted_below_zero(*arguments)
+    assert_within_error(ll.bayesian(model), truth, 3e-3)
+    value, error = sampled(model, size=128, draws=100).limit
+    assert abs(value - truth) < 3 * error < 0.02 * truth
+
+
+def test_the_start_finds_positive_means_among_many_bins():
+    effects = ({(str(i), "b"): ll.Shift(2.0)} for i in range(40))
+    nuisances = [ll.nuisance(f"x{i}", effect) for i, effect in enumerate(effects)]
+    chains = sampled(channels([0.1] * 40, [1] * 40, [2] * 40, nuisances), size=4, draws=12)
+    assert (chains.posterior.means(chains.particles.x) > 0).all()
 
 
 def test_an_improper_posterior_is_refused_by_the_sampler_too():

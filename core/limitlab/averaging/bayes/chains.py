@@ -1,11 +1,14 @@
 """The particles as Markov chains: their draws of μ, whether they have mixed, and the limit."""
 
+import math
+
 import numpy as np
 from scipy import special
 
 from limitlab.averaging.bayes.draws import Draws, quantile
 from limitlab.averaging.bayes.joint import JointPosterior, Tilt
 from limitlab.averaging.bayes.particles import ISLANDS, Particles
+from limitlab.averaging.bayes.taper import Taper
 from limitlab.numerics.arrays import Array
 from limitlab.numerics.estimate import Estimate
 
@@ -15,6 +18,8 @@ TILT_STEP, TUNING_MOVES = 0.05, 3
 BURN_IN = 0.15
 # Chains have mixed if R̂ is below this for every parameter (Gelman and Rubin, 1992).
 MIXED = 1.2
+# Above this, most of them are stuck near their start.
+MOSTLY_STUCK = 1.5
 # The islands' masses serve as weights only if they are effectively more than this many.
 LEAST_ISLANDS = 5.0
 # Sixteen islands know their own scatter only roughly: Student's t passes 3.6 as seldom as a normal
@@ -40,6 +45,7 @@ class Chains:
             self.particles.lean(Tilt(level, median, (median - far) / special.ndtri(level)))
         self._tune()
         self.warm_up = self.particles.gradients
+        self._taper = Taper(posterior, self.particles.x, self.particles.direction())
         self._x: list[Array] = []
         self._scores: list[Array] = []
         self._start = self.particles.x.copy()
@@ -53,7 +59,7 @@ class Chains:
         for _ in range(count):
             self.particles.move()
             self._x.append(self.particles.x[:, 0].copy())
-            self._scores.append(self.particles.score())
+            self._scores.append(self._taper(self.particles.x, self.particles.score()))
             self._sums += (moved := self.particles.x - self._start)
             self._squares += moved**2
         means = self._sums / len(self)
@@ -73,7 +79,7 @@ class Chains:
         # Chains that have mixed have forgotten their start. Others keep to the modes that their
         # island found, and then each island counts by its estimate of their mass, if those agree.
         first = int(BURN_IN * len(self))
-        x, scores = np.array(self._x[first:]), np.array(self._scores[first:])
+        x, scores = np.array(self._x[first:]), np.stack(self._scores[first:], axis=1)
         masses = special.softmax(self.particles.log_evidence)
         self.masses_agree = bool(1 / (masses @ masses) > LEAST_ISLANDS)
         weighted = self.r_hat > MIXED and self.masses_agree
@@ -88,11 +94,36 @@ class Chains:
         error = max(
             np.linalg.norm(influences.sum(axis=0)), by_islands * (SAFETY if weighted else 1)
         )
-        if self.r_hat > MIXED and not weighted:
-            error = np.hypot(error, _disagreement(influences.sum(axis=2), masses))
+        by_draw, unsettled = influences.sum(axis=2), self.r_hat > MIXED and not weighted
+        is_stuck = unsettled and self.r_hat > MOSTLY_STUCK
+        apart = _disagreement(by_draw, masses) if unsettled else 0.0
+        if is_stuck:  # nothing then shows which island is right
+            apart = ISLANDS * by_draw.sum(axis=0).std()
+        error = math.hypot(error, apart, _drift(by_draw))
         ends, errors = draws.interval(float(error))
         low, limit, high = self.posterior.mu(np.insert(ends, 1, draws.limit)).tolist()
-        self.limit = Estimate(limit, (high - low) / (2 * errors))
+        error = (high - low) / (2 * errors)
+        if is_stuck:
+            # The heaviest islands can lie too far off for influences, which are linear, to show it.
+            weights = masses.repeat(x.shape[1] // ISLANDS) * ratios
+            by_masses = self.posterior.mu(quantile(x, weights, np.array([self.alpha])))[0]
+            error = max(error, abs(by_masses - limit))
+        self.limit = Estimate(limit, float(error))
+
+
+def _changes(influences: Array) -> Array:
+    """Half the change in each island's result, from the first half of its draws to the second."""
+    half = len(influences) // 2
+    return np.asarray(ISLANDS * (influences[-half:].sum(axis=0) - influences[:half].sum(axis=0)))
+
+
+def _drift(influences: Array) -> float:
+    """How far all the islands moved together, beyond two standard errors of that.
+
+    Chains that are still leaving their start agree with each other, so no scatter shows it.
+    """
+    changes = 2 * _changes(influences)
+    return float(np.sqrt(max(changes.mean() ** 2 - 4 * changes.var(ddof=1) / ISLANDS, 0)))
 
 
 def _disagreement(influences: Array, masses: Array) -> float:
@@ -101,10 +132,7 @@ def _disagreement(influences: Array, masses: Array) -> float:
     That does not average away if their shares are unknown. It is the larger of their spread and of
     the change on weighting them by `masses`.
     """
-    half = len(influences) // 2
-    offsets = ISLANDS * influences.sum(axis=0)
-    drifts = ISLANDS * (influences[:half].sum(axis=0) - influences[-half:].sum(axis=0))
-    noise = np.mean(drifts**2)
+    offsets, noise = ISLANDS * influences.sum(axis=0), _changes(influences).var(ddof=1)
     # Chance alone raises the spread's square to twice the noise, or the change's to four times, in
     # fewer than one case in ten.
     return float(np.sqrt(max(offsets.var() - 2 * noise, (masses @ offsets) ** 2 - 4 * noise, 0)))

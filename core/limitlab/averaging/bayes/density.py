@@ -93,6 +93,11 @@ class ImportancePosterior:
         Only nodes that bear on the limit get `size` points. The rest move with the last of those.
         """
         average, modes = self.marginal.average, self.nodes.modes
+        turns = len(same_sided(self.marginal.space.likelihood.model.arrays))
+        least = LEAST_IF_SAME_SIDED if turns else LEAST_EFFICIENCY
+        # Most poor proposals show at the top, before any work is spent on the other nodes.
+        if not average(modes[self.nodes.logs.argmax()], FIRST_SIZE).efficiency > least:
+            raise PoorProposal
         logs = np.array([average(each, FIRST_SIZE).logs for each in modes]) + self.nodes.y[:, None]
         rough = log_mean(logs)
         bearing = rough > rough.max() + math.log(5 * self.goal * self.alpha)
@@ -100,9 +105,7 @@ class ImportancePosterior:
         inner = modes[first : last + 1]
         change = [average(each, size).logs - average(each, FIRST_SIZE).logs for each in inner]
         logs += np.pad(change, ((first, len(modes) - 1 - last), (0, 0)), "edge")
-        efficiency = min(average(each, size).efficiency for each in inner)
-        turns = len(same_sided(self.marginal.space.likelihood.model.arrays))
-        if not efficiency > (LEAST_IF_SAME_SIDED if turns else LEAST_EFFICIENCY):
+        if not all(average(each, size).efficiency > least for each in inner):
             raise PoorProposal
         return np.column_stack([log_mean(logs), logs])
 

@@ -25,7 +25,7 @@ def quantile(x: Array, weights: Array, tails: Array) -> Array:
 
 
 class Draws:
-    """Values `x` and their `scores`, by iteration and particle.
+    """Values `x` by iteration and particle, and for each the two `scores` that a `Taper` gives.
 
     Each particle has a share of the sampled density, and `ratios` turn that into the posterior.
     """
@@ -36,7 +36,8 @@ class Draws:
         first = quantile(x, self.shares * ratios, np.array([alpha]))
         corners = quantile(x, self.shares, CORNERS)
         corners[np.abs(corners - first).argmin()] = first[0]
-        terms = _stein_terms(x.ravel(), scores.ravel(), np.unique(corners))
+        taper, scores = scores.reshape(2, -1)
+        terms = _stein_terms(x.ravel(), taper, scores, np.unique(corners))
         mean = self.shares.ravel() @ terms
         self._terms = terms - mean
         covariance = self._terms.T @ (self.shares.reshape(-1, 1) * self._terms)
@@ -65,9 +66,10 @@ class Draws:
         return ends, window / max(tail_error, 1e-300)
 
 
-def _stein_terms(x: Array, scores: Array, corners: Array) -> Array:
-    """φ′ + φ·score, by draw, for a constant φ and for a ramp between each pair of `corners`."""
+def _stein_terms(x: Array, taper: Array, scores: Array, corners: Array) -> Array:
+    """φ′·taper + φ·score, by draw, for a constant φ and for ramps between the `corners`."""
     widths = np.diff(corners)
     along = (x[:, None] - corners[:-1]) / widths
-    ramps = ((along > 0) & (along <= 1)) / widths + np.clip(along, 0, 1) * scores[:, None]
+    slopes = ((along > 0) & (along <= 1)) / widths
+    ramps = slopes * taper[:, None] + np.clip(along, 0, 1) * scores[:, None]
     return np.column_stack([scores, ramps])

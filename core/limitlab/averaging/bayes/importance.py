@@ -34,6 +34,9 @@ LOCAL, THIN = 150, 8.0
 # The axes are ranked by their slopes at a few points, which hold at most so many scores. Slopes of
 # the signal alone count a little, as they matter at a larger μ.
 PROBE_ENTRIES, SIGNAL_WEIGHT = 2000, 1e-3
+# Where a bin's mean is negative, ln(weight) falls by this much. The weight then underflows to 0,
+# while the search for modes still has finite numbers to compare.
+IMPOSSIBLE = 1e4
 
 
 class Average(NamedTuple):
@@ -133,7 +136,8 @@ class MarginalLikelihood:
         logs = sample.log_weight - deviance / 2
         if self.by_yield:
             logs += np.log(np.maximum(sample.signal.sum(axis=1), TINY))
-        return np.asarray(logs)
+        is_negative = (mu * sample.signal + sample.background < 0).any(axis=1)
+        return np.asarray(logs - IMPOSSIBLE * is_negative)
 
     def _make_points(self, size: int) -> tuple[Array, Array]:
         """Points with heavier tails than the normal's on the axes that matter, and ln density."""

@@ -15,7 +15,7 @@ from limitlab.averaging.bayes.unbounded import Mapped, Unbounded
 from limitlab.averaging.space import TINY
 from limitlab.likelihood.likelihood import Likelihood
 from limitlab.numerics import poisson
-from limitlab.numerics.arrays import Array
+from limitlab.numerics.arrays import Array, Mask
 
 # The path starts wider than the fit in each parameter with a flat prior, as other modes can lie far
 # outside its errors: WIDER_MU times in μ, and WIDER times in a nuisance, which also spans at least
@@ -23,6 +23,8 @@ from limitlab.numerics.arrays import Array
 WIDER_MU, WIDER, LEAST_REACH = 6.0, 2.0, 0.3
 # The coordinate of μ turns logarithmic at this many standard errors above the fit.
 BEND = 3.0
+# Below this count, a bin's likelihood has an edge at a mean of zero: it ends in a step or a corner.
+FEW_EVENTS = 1.5
 # Points are taken in batches whose arrays hold about so many numbers, to fit the processor's cache.
 # Sparse products are slow on fewer points than LEAST_BATCH.
 BATCH_ENTRIES, LEAST_BATCH = 40_000, 20
@@ -58,6 +60,7 @@ class JointPosterior:
     def __init__(self, likelihood: Likelihood, by_yield: bool) -> None:
         self.likelihood, self.by_yield = likelihood, by_yield
         self.is_flat = np.append(True, likelihood.data.weights[0] == 0)
+        self.have_edge = likelihood.counts < FEW_EVENTS
         # A free parameter without an effect has no posterior, and is given an exponential one.
         self.idle = 1 + idle_parameters(likelihood)
         is_steep, makes_wall = steep_parameters(likelihood.arrays)
@@ -98,6 +101,20 @@ class JointPosterior:
         slopes[:, 0] *= np.cosh(angle)
         return Mapped(values, slopes, log_jacobian + np.log(np.cosh(angle)), gradient)
 
+    def means(self, x: Array) -> Array:
+        """The expected count, by point and bin. Where one is negative, the density is 0."""
+        values = self._mapped(x).values
+        signal, background = self.likelihood.totals(values[:, 1:], self.likelihood.data)
+        return np.asarray(values[:, :1] * signal + background)
+
+    @np.errstate(all="ignore")
+    def is_past_edge(self, x: Array) -> Mask:
+        """Whether a mean is negative at each point, but only in bins that `have_edge`."""
+        if not self.have_edge.any():
+            return np.zeros(len(x), dtype=bool)
+        is_negative = self.means(x) < 0
+        return np.asarray(is_negative.any(axis=1) & ~is_negative[:, ~self.have_edge].any(axis=1))
+
     def favoured(self, x: Array) -> Array:
         """Roughly the coordinate of the μ that the counts favour, given each point's θ."""
         counts = self.likelihood.counts
@@ -124,21 +141,22 @@ class JointPosterior:
         values, slopes, log, gradient = self._mapped(x)
         mu, theta = values[:, :1], values[:, 1:]
         yields, gradient_of_sum = columns.with_gradient(theta, likelihood.data.rates)
-        # As in every average, neither a bin's signal nor its background goes below zero.
-        sides = np.maximum(columns.to_sides(yields), 0)
-        signal, background = np.hsplit(sides, 2)
-        means = np.maximum(mu * signal + background, TINY)
+        signal, background = np.hsplit(columns.to_sides(yields), 2)
+        means = mu * signal + background
+        log[(is_negative := means < 0).any(axis=1)] = -np.inf
+        means = np.maximum(means, TINY)
         constraints = likelihood.constraints(theta, likelihood.data)
         log -= (poisson.deviance(likelihood.counts, means).sum(axis=1) + next(constraints)) / 2
 
         # The chain rule, backwards: by each bin's mean, its two sides, θ, and the coordinates.
-        by_mean = likelihood.counts / means - 1
+        # A trajectory may pass through negative means, and is pushed back from there.
+        by_mean = np.where(is_negative, 1.0, likelihood.counts / means - 1)
         by_signal = mu * by_mean
         if self.by_yield:
             total = np.maximum(signal.sum(axis=1), TINY)
             log += np.log(total)
-            by_signal += 1 / total[:, None]
-        by_side = np.hstack([by_signal, by_mean]) * (sides > 0)
+            by_signal += ((total > TINY) / total)[:, None]
+        by_side = np.hstack([by_signal, by_mean])
         by_theta = gradient_of_sum(by_side.take(columns.side, axis=1)) - next(constraints)
         gradient[:, 0] += slopes[:, 0] * np.vecdot(by_mean, signal)
         gradient[:, 1:] += slopes[:, 1:] * by_theta

@@ -16,6 +16,9 @@ from limitlab.averaging.points import LOG_ZERO, SEED
 from limitlab.numerics.arrays import Array, Mask
 
 ISLANDS = 16
+# A first point with a negative mean is drawn again. If nearly all have one, as can happen with many
+# bins, the draws narrow towards the nominal yields, and the first moves spread them out again.
+FIRST_WIDTHS = np.append(np.ones(30), 0.8 ** np.arange(30))
 # Each rise of β leaves this effective share of the particles. With thousands of bins that would
 # take hundreds of stages, so β also grows by at least a factor of LEAST_GROWTH.
 KEPT_SHARE, LEAST_GROWTH = 0.7, 1.25
@@ -27,13 +30,18 @@ HOPELESS = 60.0
 # ADAPTATION times the miss. A lower share leaves narrow tails too seldom visited.
 ACCEPTANCE, ADAPTATION = 0.8, 1.5
 # A trajectory lasts about a quarter period of the widest coordinate, in at most so many steps.
-DURATION, MAX_STEPS, MAX_STEPS_IN_STAGE = 2.1, 40, 8
+DURATION, MAX_STEPS = 2.1, 40
+# Only large models have islands of so few particles. They can afford fewer steps on the way.
+FEW_PARTICLES, MAX_STEPS_IF_FEW = 16, 8
 # Each particle's step is drawn afresh from this range, as the posterior's narrow places need short
 # steps, and no one length may resonate.
 JITTER = 0.1, 1.4
 # A wall rejects a trajectory whatever its steps. So half the particles hold still the parameters
 # that make walls, and the others shorten their steps in them until this share is accepted.
 WALL_ACCEPTANCE = 0.55
+# A trajectory that ends at a negative mean in an empty bin is rejected however short its steps.
+# Such ends do not shorten the step, unless they are this share of all.
+MOST_PAST_EDGE = 0.7
 # The information is averaged over PROBES particles, anew each time β has grown by REFRESH, and
 # over more of them at the end.
 PROBES, LAST_PROBES, REFRESH = 8, 32, 2.0
@@ -49,8 +57,7 @@ class Particles:
         self.posterior, self.rng = posterior, np.random.default_rng([SEED, size])
         self.beta, self.tilt, self.step, self.gradients = 0.0, Tilt(), 0.5, 0
         self.log_evidence, self.caution = np.zeros(ISLANDS), 1.0
-        normal = self.rng.normal(size=(ISLANDS * size, len(posterior.centres)))
-        self.x = posterior.centres + posterior.widths * normal
+        self.x = _first_points(posterior, ISLANDS * size, self.rng)
         self._anneal(moves)
 
     def _anneal(self, moves: int) -> None:
@@ -83,18 +90,23 @@ class Particles:
         # Turning slopes make the mass matrix heavy, and the particles then lie wider than M⁻¹.
         # On the way, every coordinate should mix. At the end, it is μ that must.
         wider = self.x[:, self.mass.shared].std(axis=0) / np.linalg.norm(self.mass.root, axis=0)
-        widest, most = (wider.max(), MAX_STEPS_IN_STAGE) if self.beta < 1 else (wider[0], MAX_STEPS)
+        widest = wider.max() if self.beta < 1 else wider[0]
+        is_dear = self.beta < 1 and len(self.x) <= ISLANDS * FEW_PARTICLES
+        most = MAX_STEPS_IF_FEW if is_dear else MAX_STEPS
         self.steps = min(math.ceil(DURATION * max(widest, 1) / self.step), most)
-        accepted, bold = self.move()
-        self.step *= math.exp(ADAPTATION * (accepted[~bold].mean() - ACCEPTANCE))
+        accepted, bold, ends = self.move()
+        counted = ~bold
+        if (beyond := self.posterior.is_past_edge(ends))[counted].mean() < MOST_PAST_EDGE:
+            counted &= ~beyond
+        self.step *= math.exp(ADAPTATION * (accepted[counted].mean() - ACCEPTANCE))
         if bold.any():
             change = ADAPTATION * (accepted[bold].mean() - WALL_ACCEPTANCE)
             self.caution = min(self.caution * math.exp(2 * change), 1.0)
 
-    def move(self) -> tuple[Mask, Mask]:
+    def move(self) -> tuple[Mask, Mask, Array]:
         """One leapfrog trajectory each, and Metropolis's test.
 
-        Returns which were accepted, and which were bold enough to move towards walls.
+        Returns which were accepted, which were bold enough to move towards walls, and their ends.
         """
         step = self.step * self.rng.uniform(*JITTER, (len(self.x), 1))
         bold = np.zeros(len(self.x), dtype=bool)
@@ -113,7 +125,7 @@ class Particles:
         accepted = self._metropolis(gain, x, log, force)
         if len(self.posterior.steep):
             self._jump()
-        return accepted, bold
+        return accepted, bold, x
 
     @np.errstate(all="ignore")
     def _jump(self) -> None:
@@ -134,8 +146,13 @@ class Particles:
             mine[accepted] = proposed[accepted]
         return accepted
 
+    def direction(self) -> Array:
+        """A step that raises x₀ by 1, with the other coordinates following it."""
+        row = self.mass.covariance(np.zeros(1, dtype=np.intp))[0]
+        return np.asarray(row / row[0])
+
     def score(self) -> Array:
-        """The slope of ln(density) as x₀ rises, with the other coordinates following it."""
+        """The slope of ln(density) along `direction`."""
         along = self.mass.root[:, 0]
         return np.asarray(self.force[:, self.mass.shared] @ along / (along @ along))
 
@@ -171,6 +188,19 @@ class Particles:
         lost = self.log_evidence < best - HOPELESS
         islands[lost] = islands[self.rng.choice(np.flatnonzero(~lost), lost.sum())]
         self.log_evidence[lost] = best - HOPELESS / 2
+
+
+@np.errstate(all="ignore")
+def _first_points(posterior: JointPosterior, count: int, rng: np.random.Generator) -> Array:
+    """Draws from the path's start, among the points at which no bin's mean is negative."""
+    x, missing = np.empty((count, len(posterior.centres))), np.arange(count)
+    for width in FIRST_WIDTHS:
+        x[missing] = posterior.centres + width * posterior.widths * rng.normal(
+            size=x[missing].shape
+        )
+        if not len(missing := missing[(posterior.means(x[missing]) < 0).any(axis=1)]):
+            break
+    return x
 
 
 def _largest_rise(log_ratio: Array) -> float:

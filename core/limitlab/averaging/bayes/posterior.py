@@ -13,6 +13,7 @@ from limitlab.averaging.bayes.joint import JointPosterior
 from limitlab.averaging.bayes.modes import MAX_SAME_SIDED, same_sided
 from limitlab.averaging.bayes.nodes import covering
 from limitlab.averaging.bayes.sampled import SampledPosterior
+from limitlab.averaging.bayes.steep import steep_parameters
 from limitlab.averaging.hybrid.average import Averager
 from limitlab.averaging.hybrid.curve import CLsCurve
 from limitlab.averaging.interface import Posterior
@@ -27,8 +28,8 @@ from limitlab.numerics.estimate import Estimate
 MAX_PARAMETERS, MAX_SLOPES = 1000, 150_000
 # It takes many more points, and each is dear with more than this many distinct curved responses.
 MAX_CURVES = 300
-# With same-sided effects among more parameters than this, it hardly ever fits closely enough.
-MAX_IF_SAME_SIDED = 30
+# With same-sided or steep effects among more parameters than this, it seldom fits closely enough.
+MAX_IF_MULTIMODAL = 30
 # The relative errors aimed for in a density that is only drawn, and where nothing is uncertain.
 DRAWN, EXACT = 1e-3, 1e-6
 
@@ -46,7 +47,7 @@ class _Posterior:
 
     def __init__(self, model: Model, flat_in: str, alpha: float) -> None:
         self.model, self.flat_in, self.alpha = model, flat_in, alpha
-        self.space = space = space_of(model)
+        self.space = space = space_of(model, signed=True)
         if len(space.priors.free):
             check_free(model, space.priors.free, flat_in == "yield")
         self.count_tail = None
@@ -90,6 +91,8 @@ def _suits_importance_sampling(space: Space) -> bool:
     size = space.dimensions
     if len(space.likelihood.columns.basis.parameter) > size + MAX_CURVES:
         return False
+    if size > MAX_IF_MULTIMODAL and steep_parameters(space.likelihood.arrays)[0].any():
+        return False
     if turning := len(same_sided(space.likelihood.model.arrays)):
-        return turning <= MAX_SAME_SIDED and size <= MAX_IF_SAME_SIDED
+        return turning <= MAX_SAME_SIDED and size <= MAX_IF_MULTIMODAL
     return size <= MAX_PARAMETERS and size * len(space.counts) <= MAX_SLOPES

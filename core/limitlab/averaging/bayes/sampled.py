@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from limitlab.averaging.bayes.chains import MIXED, Chains
+from limitlab.averaging.bayes.chains import MIXED, MOSTLY_STUCK, Chains
 from limitlab.averaging.bayes.joint import JointPosterior
 from limitlab.averaging.bayes.logspline import logspline
 from limitlab.averaging.bayes.particles import ISLANDS
@@ -19,7 +19,7 @@ from limitlab.numerics.estimate import Estimate
 
 # Each pair is a relative error, and the most work that is spent on getting below it. A unit of
 # work is about a second, as `_work_per_gradient` reckons it.
-BUDGETS = (1e-3, 0.5), (3e-3, 1.2), (9e-3, 10.0), (0.03, 30.0)
+BUDGETS = (1e-3, 0.5), (3e-3, 1.2), (9e-3, 10.0), (0.03, 15.0)
 # So much is spent, whatever the error, on chains that neither mix nor agree on their masses.
 UNSETTLED_BUDGET = 6.0
 # The first run has as many chains as this much work gives one gradient each, within these sizes
@@ -30,8 +30,6 @@ FIRST_DRAWS, LONGER = 12, 0.25
 # R̂² − 1 falls as 1/draws in chains that mix. If it stays above FALLING times its value at the last
 # look, they keep to separate modes, and more chains gain more than longer ones.
 FALLING = 0.92
-# A new run has twice the chains, or four times if R̂ is above this, as most of them are then stuck.
-MOSTLY_STUCK = 1.5
 # These bound the memory: the numbers in an array of particles, and the draws that are kept.
 MAX_ENTRIES, MAX_DRAWS = 2_000_000, 800_000
 
