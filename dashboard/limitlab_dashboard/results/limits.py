@@ -81,7 +81,8 @@ def infer(analysis: Analysis, method: Callable[..., T], *args: Hashable) -> T:
 
 def curve(analysis: Analysis, method: str, name: str, mu: Array) -> Array:
     """One of a method's functions of μ."""
-    if analysis.general and (method, name) == ("bayesian", "pdf"):
+    if analysis.general and analysis.work.background and (method, name) == ("bayesian", "pdf"):
+        # The posterior itself is in a worker, which sent this table with the limit.
         found = infer(analysis, Inference.posterior)
         return np.asarray(np.interp(mu, found.mu, found.pdf))
     return infer(
