@@ -39,6 +39,13 @@ export function render(context) {
       editing = null
       edit("change", {row: number(cell.getRow()), column: column(cell), text: cell.getValue() ?? ""})
     })
+    // Tabulator would keep the focus in its first or last cell, so there Tab is left to the browser.
+    table.element.addEventListener("keydown", (event) => {
+      if (event.key != "Tab" || !editing) return
+      const end = event.shiftKey ? 0 : -1
+      const cells = table.getRows().at(end).getCells().filter((cell) => column(cell) >= 0)
+      if (editing.getElement() == cells.at(end).getElement()) event.stopPropagation()
+    }, true)
     // New data from the server rebuild every row, which must not take a cell from under the keys.
     let typing
     table.on("dataProcessing", () => {
