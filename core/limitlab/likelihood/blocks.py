@@ -2,7 +2,7 @@
 
 A bin's *local* parameters, such as its statistical error, appear in the Hessian only beside each
 other and the shared ones. They are eliminated bin by bin, which leaves the Schur complement to be
-solved for the shared ones. So the work grows linearly with the bins (Conway, arXiv:1103.0354, §5,
+solved for the shared ones. So the work grows linearly with the bins (Conway, arXiv:1103.0354,
 after Barlow and Beeston).
 """
 

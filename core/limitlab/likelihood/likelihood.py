@@ -155,21 +155,6 @@ class Likelihood:
             poisson.deviance(data.counts, mean).sum(axis=1) + self.penalty(theta, data)
         )
 
-    def gradient(self, mu: Array, theta: Array) -> tuple[Array, Array, Array]:
-        """The `deviance`, and its derivatives with respect to μ and to θ."""
-        arrays, bins = self.arrays, len(self.counts)
-        value, gradient = self.columns.with_gradient(theta, self.data.rates)
-        sides = self.columns.to_sides(value)
-        mean = mu[:, None] * sides[:, :bins] + sides[:, bins:]
-        slope = 2 - 2 * self.counts / np.maximum(mean, ZERO)
-        weights = slope.take(arrays.bin, axis=1) * self.columns.strength(mu)
-        constraints = self.constraints(theta, self.data)
-        return (
-            poisson.deviance(self.counts, mean).sum(axis=1) + next(constraints),
-            np.vecdot(slope, sides[:, :bins]),
-            gradient(weights) + 2 * next(constraints),
-        )
-
     @cached_property
     def blocks(self) -> Blocks:
         return Blocks(self.arrays, self.correlated)

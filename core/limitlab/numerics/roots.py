@@ -9,7 +9,19 @@ from limitlab.numerics.arrays import Array, Index
 
 # The function takes points and their row numbers, and returns its values and slopes.
 Function = Callable[[Array, Index], tuple[Array, Array]]
+# A root farther than this from the floor is at infinity, and one nearer than its inverse is on it.
 FARTHEST = 1e60
+# Enough to leap across that whole range, and then to halve the bracket down to rounding.
+MAX_STEPS = 200
+# Newton's step is taken if it is below this share of the last one, and this multiple of x.
+SHRINKING, LONGEST = 0.7, 30.0
+# Otherwise x leaps by a factor, which starts at the first, is raised to the second power after
+# each leap, and stops at the third. All five were found by trial.
+FIRST_LEAP, LEAP_POWER, LONGEST_LEAP = 4.0, 1.5, 100.0
+# A function counts as flat once Newton's step is this many times x.
+FLAT = 1e4
+# A step below the first share of the floor is lost to rounding, as is a bracket of the second.
+ROUNDING, NARROWEST = 4e-16, 1e-14
 
 
 def solve_increasing(
@@ -31,8 +43,8 @@ def solve_increasing(
     roots = np.full_like(guess, np.inf)
     rows: Index = np.arange(len(guess))
     x, low, high = guess - floor, np.zeros_like(guess), np.full_like(guess, np.inf)
-    leap, last = np.full_like(guess, 4.0), np.full_like(guess, np.inf)
-    for _ in range(200):
+    leap, last = np.full_like(guess, FIRST_LEAP), np.full_like(guess, np.inf)
+    for _ in range(MAX_STEPS):
         value, slope = function(floor + x, rows)
         low, high = np.where(value < 0, x, low), np.where(value < 0, high, x)
         with np.errstate(all="ignore"):
@@ -41,18 +53,16 @@ def solve_increasing(
                 high == np.inf, x * leap, np.where(low > 0, np.sqrt(low * high), x / leap)
             )
         new, size = x + step, np.abs(step) / x
-        done = (size < tolerance) & (slope < np.inf) & (np.abs(value) < within) | (
-            np.abs(step) < 4e-16 * floor
-        )
-        level = (high == np.inf) & (x > far[rows]) & (size > 1e4)
+        done = (size < tolerance) & (slope < np.inf) & (np.abs(value) < within)
+        done |= np.abs(step) < ROUNDING * floor
+        level = (high == np.inf) & (x > far[rows]) & (size > FLAT)
         # Steps that fail to shrink are crawling along a flat tail, where a leap does better.
-        trusted = done | ((new > low) & (new < high) & (size < 0.7 * last) & (size < 30))
-        leap, last = (
-            np.where(trusted, leap, np.minimum(leap**1.5, 100)),
-            np.where(trusted, size, np.inf),
-        )
+        is_short = size < np.minimum(SHRINKING * last, LONGEST)
+        trusted = done | ((new > low) & (new < high) & is_short)
+        leap = np.where(trusted, leap, np.minimum(leap**LEAP_POWER, LONGEST_LEAP))
+        last = np.where(trusted, size, np.inf)
         x = np.where(trusted, new, middle)
-        done |= (high - low < 1e-14 * (floor + low)) | (high < 1 / FARTHEST)
+        done |= (high - low < NARROWEST * (floor + low)) | (high < 1 / FARTHEST)
         roots[rows[done]] = (floor + x)[done]
         if (go := ~done & ~level & (x < FARTHEST)).all():
             continue

@@ -25,9 +25,14 @@ def test_gradient_and_hessian(name, pull):
     theta = np.clip(moved, likelihood.low + 0.05, likelihood.high - 0.05)[None]
     mu, weights = np.array([0.7]), rng.normal(size=(1, len(likelihood.counts)))
 
-    gradient = likelihood.gradient(mu, theta)[2][0]
-    expected = _differences(lambda points: likelihood.deviance(mu, points), theta)
+    columns, data = likelihood.columns, likelihood.data
+    by_column = rng.normal(size=data.rates.shape)
+    gradient = columns.with_gradient(theta, data.rates)[1](by_column)[0]
+    expected = _differences(lambda points: columns.value(points, data.rates) @ by_column[0], theta)
     assert gradient == pytest.approx(expected, rel=1e-5, abs=1e-6)
+    _, half_gradient, _ = likelihood.constraints(theta, data)
+    expected = _differences(likelihood.penalty, theta)
+    assert 2 * half_gradient[0] == pytest.approx(expected, rel=1e-5, abs=1e-6)
 
     def slopes(points):
         return np.vecmat(weights, likelihood.jacobian(mu.repeat(len(points)), points))
