@@ -4,9 +4,9 @@ Each replicate gives an unbiased estimate of an integral, so their scatter measu
 The sequences and their scrambling are those of :class:`scipy.stats.qmc.Sobol`.
 """
 
+import threading
 from copy import deepcopy
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from scipy import special
@@ -32,31 +32,42 @@ LOG_ZERO = -1e300
 
 def normal_points(dimensions: int, size: int) -> Array:
     """Standard normal points, `size` rows for each replicate in turn. `size` is a power of 2."""
-    return (_kept if dimensions * size <= MAX_KEPT else _draw)(dimensions, size)
+    return _sequences(dimensions).first(size) if dimensions else np.empty((REPLICATES * size, 0))
 
 
-@lru_cache(maxsize=8)
-def _sequences(dimensions: int) -> tuple[Any, ...]:
-    """One scrambled sequence for each replicate. Scrambling costs more than drawing does."""
-    from scipy.stats import qmc  # Slow to import, and a model without nuisances never needs it.
+class _Sequences:
+    """One scrambled sequence for each replicate, with the points that it has given so far."""
 
-    generators = np.random.default_rng(SEED).spawn(REPLICATES)
-    return tuple(qmc.Sobol(dimensions, bits=BITS, rng=each) for each in generators)
+    def __init__(self, dimensions: int) -> None:
+        from scipy.stats import qmc  # Slow to import, and a model without nuisances never needs it.
+
+        generators = np.random.default_rng(SEED).spawn(REPLICATES)
+        self._engines = [qmc.Sobol(dimensions, bits=BITS, rng=each) for each in generators]
+        self._kept, self._lock = np.empty((REPLICATES, 0, dimensions)), threading.Lock()
+
+    def first(self, size: int) -> Array:
+        """The first `size` points of each replicate in turn."""
+        with self._lock:
+            points = self._kept
+            _, drawn, dimensions = points.shape
+            if size > drawn:
+                # Drawing moves an engine on, so copies draw the points that will not be kept.
+                keep = size * dimensions <= MAX_KEPT
+                engines = self._engines if keep else deepcopy(self._engines)
+                points = np.empty((REPLICATES, size, dimensions))
+                points[:, :drawn] = self._kept
+                for rows, engine in zip(points, engines, strict=True):
+                    if engine.num_generated != drawn:  # An earlier draw was interrupted.
+                        engine.reset().random(drawn)
+                    # Half a step keeps the points off 0.
+                    special.ndtri(engine.random(size - drawn) + 0.5**BITS / 2, out=rows[drawn:])
+                points.flags.writeable = False
+                self._kept = points if keep else self._kept
+        return points[:, :size].reshape(-1, dimensions)
 
 
-def _draw(dimensions: int, size: int) -> Array:
-    points = np.empty((REPLICATES * size, dimensions))
-    if dimensions:
-        for rows, sequence in zip(
-            np.split(points, REPLICATES), _sequences(dimensions), strict=True
-        ):
-            # Drawing moves a sequence on, so a copy draws. Half a step keeps the points off 0.
-            special.ndtri(deepcopy(sequence).random(size) + 0.5**BITS / 2, out=rows)
-    points.flags.writeable = False
-    return points
-
-
-_kept = lru_cache(maxsize=12)(_draw)
+# Scrambling costs more than drawing does.
+_sequences = lru_cache(maxsize=8)(_Sequences)
 
 
 def heavier(points: Array) -> tuple[Array, Array]:

@@ -17,6 +17,8 @@ from limitlab.numerics.arrays import Array
 TINY, HUGE = 1e-100, 1e100
 # The most numbers in one array of points, and in one batch of them on its way to yields.
 MAX_ENTRIES, BATCH_ENTRIES = 5_000_000, 250_000
+# Yields are quickest in batches that stay in the processor's cache, if those are not too short.
+CACHED_ENTRIES, LEAST_BATCH = 60_000, 16
 # The relative error that a limit aims for, and that in one channel with few nuisances.
 GOAL, GOAL_IF_SMALL, FEW_NUISANCES = 1e-3, 9e-5, 12
 
@@ -47,7 +49,8 @@ class Space:
         self.signal, self.background = (y[0] for y in likelihood.yields(likelihood.nominal[None]))
         if not self.signal.any():
             raise NoAnswerError("the nominal signal is 0: start each of its factors above 0")
-        self._batch = max(BATCH_ENTRIES // (self.dimensions + len(model.arrays.rates)), 64)
+        self.functions = len(likelihood.columns.basis.parameter)
+        self.batch = max(CACHED_ENTRIES // (self.functions + len(model.arrays.rates)), LEAST_BATCH)
         most = MAX_ENTRIES / (REPLICATES * max(self.dimensions, 2 * len(self.counts)))
         self.max_size = 2 ** min(int(np.log2(most)), MAX_LEVEL) if self.dimensions else 1
         is_small = len(self.counts) == 1 and self.dimensions <= FEW_NUISANCES
@@ -60,8 +63,8 @@ class Space:
         """
         parts = []
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-            for start in range(0, len(scores), self._batch):
-                theta, log_weight = self.priors.parameters(scores[start : start + self._batch])
+            for start in range(0, len(scores), self.batch):
+                theta, log_weight = self.priors.parameters(scores[start : start + self.batch])
                 parts.append((log_weight, *self.likelihood.totals(theta, self.likelihood.data)))
         log_weight, signal, background = map(np.concatenate, zip(*parts, strict=True))
         if log_density is not None:

@@ -103,3 +103,15 @@ def test_a_wide_signal_meets_the_goal(signal, counts):
         result, truth = ll.bayesian(model), ll.bayesian(same)
         assert result.observed == pytest.approx(truth.observed, rel=3e-4)
         assert result.error < 1e-4 * truth.observed + 1.2 * truth.error
+
+
+def test_a_real_count_in_a_lone_channel_is_not_rounded():
+    """Toys would count N ≤ 5.36 as N ≤ 5, which gives 1.356 instead."""
+    nuisances = [
+        ll.nuisance("x", {"s": 1.15}),
+        *(ll.nuisance(k, {"b": 1.3 ** (0.5**0.5)}) for k in "yz"),
+    ]
+    x, y, weights = normal_square(8, 101)
+    truth = one_channel_limit(5.36, 4.92 * 1.15**x, 5.36 * 1.3**y, weights)
+    assert truth == pytest.approx(1.428255, rel=1e-6)
+    assert_within_error(ll.hybrid_cls(channels([4.92], [5.36], [5.36], nuisances)), truth, 1e-4)

@@ -16,6 +16,7 @@ from limitlab.averaging.bayes.sampled import SampledPosterior
 from limitlab.averaging.bayes.steep import steep_parameters
 from limitlab.averaging.hybrid.average import Averager
 from limitlab.averaging.hybrid.curve import CLsCurve
+from limitlab.averaging.hybrid.groups import GroupYields
 from limitlab.averaging.interface import Posterior
 from limitlab.averaging.space import Space, space_of
 from limitlab.caching import cached_property
@@ -53,7 +54,7 @@ class _Posterior:
         self.count_tail = None
         if len(space.counts) == 1 and not len(space.priors.free) and not signal_can_vanish(space):
             power = 0 if flat_in == "yield" else -1
-            self.count_tail = CLsCurve(Averager(space), space.counts, power)
+            self.count_tail = CLsCurve(Averager(GroupYields(space)), space.counts, power)
         else:
             _ = self.density
 

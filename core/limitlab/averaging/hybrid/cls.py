@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from limitlab.averaging.hybrid.average import Averager
-from limitlab.averaging.hybrid.curve import SINGLE_SIZE, SIZE, TOLERANCE, CLsCurve
+from limitlab.averaging.hybrid.curve import SINGLE_SIZE, TOLERANCE, CLsCurve
 from limitlab.averaging.hybrid.expected import expected_curves
-from limitlab.averaging.hybrid.search import sketch
+from limitlab.averaging.hybrid.groups import GroupYields
 from limitlab.averaging.hybrid.statistic import Tail
 from limitlab.averaging.space import space_of
 from limitlab.caching import cached_property
@@ -37,7 +37,7 @@ class SampledHybrid:
                 f"{model.nuisances[free[0]].name!r} from: give it a range or a constraint, "
                 "or use the Bayesian or the asymptotic limit"
             )
-        self.averager = averager = Averager(self.space)
+        self.averager = averager = Averager(GroupYields(self.space))
         counts = self._tail(1.0).counts if averager.is_single else averager.yields.counts
         self.observed = CLsCurve(averager, counts)
 
@@ -48,13 +48,12 @@ class SampledHybrid:
         return min(self._log_null(self._tail(1.0), CLB_SIZE), 0.0)
 
     def cls(self, mu: Array) -> Array:
-        return self.observed(mu)
+        return self._drawn(mu)
 
     def clsb(self, mu: Array) -> Array:
         if self.averager.is_single:
             return self.cls(mu) * math.exp(self.log_clb())
-        exact, scale = self.averager.exact, self.observed.scale
-        return sketch(lambda x: exact(self._tail(x), x, x, SIZE).log, mu, scale, TOLERANCE)
+        return self._drawn.numerator(mu)
 
     def limit(self, alpha: float) -> Estimate:
         return self.observed.limit(alpha, self.space.goal)
@@ -81,7 +80,7 @@ class SampledHybrid:
     def _log_null(self, tail: Tail, size: int) -> float:
         """ln of the tail's probability without signal, with points added while it is noisy."""
         average = self.averager.exact(tail, 1.0, 0.0, size)
-        while average.noise > TOLERANCE and size < self.space.max_size:
+        while average.noise > TOLERANCE and size < self.averager.max_size:
             size *= 4
             average = self.averager.exact(tail, 1.0, 0.0, size)
         self.averager.release()
@@ -97,4 +96,13 @@ class SampledHybrid:
 
     @cached_property
     def _expected(self) -> list[CLsCurve]:
-        return expected_curves(self.averager)
+        return expected_curves(self._drawn.averager)
+
+    @cached_property
+    def _drawn(self) -> CLsCurve:
+        """The observed curve as it is drawn, which in a large model is rougher than the limit."""
+        yields = GroupYields(self.space, for_curves=True)
+        if yields.is_coarse or yields.is_costly:
+            counts = yields.counts if yields.is_coarse else self.observed.counts
+            return CLsCurve(Averager(yields), counts)
+        return self.observed

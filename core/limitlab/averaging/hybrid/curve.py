@@ -20,6 +20,8 @@ SINGLE_SIZE, SINGLE_TOLERANCE = 512, 5e-4
 QUICK = 10
 # A noisy curve gets up to this many times the points.
 MAX_BOOST = 16
+# A costly model's curves have one in COSTLY_SHARE of the most points, and at least LEAST_SIZE.
+COSTLY_SHARE, LEAST_SIZE = 8, 64
 # The first search expects a relative noise of QUIET. If it meets twice that it is repeated, with
 # enough points to bring the noise below LOUD.
 QUIET, LOUD = 0.01, 0.06
@@ -35,18 +37,30 @@ LEAST_ERROR = 1e-9
 class CLsCurve:
     """E[P(μ)·s^power] / E[P(0)·s^power], where P is the probability of the tail at `counts`.
 
-    This is CLs for power 0. For one count and power −1 it is the posterior's tail.
+    This is CLs for power 0. For one count and power −1 it is the posterior's tail. With an
+    `anchor`, a costly model uses the sample of that μ throughout.
     """
 
-    def __init__(self, averager: Averager, counts: Array, power: int = 0) -> None:
+    states_error = True
+
+    def __init__(
+        self, averager: Averager, counts: Array, power: int = 0, anchor: float | None = None
+    ) -> None:
+        self.anchor = anchor
         self.averager, self.counts, self.power = averager, counts, power
         single = averager.is_single
         self.size, self.tolerance = (SINGLE_SIZE, SINGLE_TOLERANCE) if single else (SIZE, TOLERANCE)
+        self.rough_size, self.max_size = ROUGH_SIZE, averager.max_size
+        self.max_drawn_size = min(MAX_BOOST * self.size, self.max_size)
+        if averager.yields.is_costly:
+            # The search and the curves all share one set of samples.
+            self.size = max(self.max_size // COSTLY_SHARE, LEAST_SIZE)
+            self.rough_size = self.max_drawn_size = self.size
         self._nulls: dict[int, Average] = {}
 
     def tail(self, mu: float) -> Tail:
         """The tail when μ is tested."""
-        return self.averager.statistic.tail(mu, self.counts)
+        return self.averager.statistic.tail(mu, self.counts)._replace(anchor=self.anchor)
 
     @property
     def scale(self) -> float:
@@ -58,31 +72,48 @@ class CLsCurve:
         """The curve at each μ."""
         size, tolerance, scale = self.size, self.tolerance, self.scale
         if quick:
-            size, tolerance = size // 2, QUICK * tolerance
+            size, tolerance = max(size // 2, self.rough_size), QUICK * tolerance
         elif len(mu) and (typical := min(scale, mu.max())):
-            most = min(MAX_BOOST * size, self.averager.space.max_size)
+            most = self.max_drawn_size
             while (noise := _noise(self.pair(typical, size))) > TOLERANCE and size < most:
                 size *= 4
             # Noise is no reason to evaluate the curve at more points.
             tolerance = max(tolerance, noise)
         return sketch(lambda x: _log_ratio(self.pair(x, size)) if x else 0.0, mu, scale, tolerance)
 
+    def numerator(self, mu: Array) -> Array:
+        """CL_s+b at each μ."""
+
+        def average(x: float) -> Average:
+            return self.averager.exact(self.tail(x), x, x, self.size)
+
+        scale, tolerance = self.scale, self.tolerance
+        if self.averager.yields.is_costly:
+            tolerance = max(tolerance, average(scale).noise)
+        return sketch(lambda x: average(x).log, mu, scale, tolerance)
+
     def limit(self, alpha: float, goal: float) -> Estimate:
         """The largest μ with CLs ≥ α, with more points until the relative error is below `goal`."""
         mu, slope = self._roughly(alpha)
+        if self.averager.yields.is_costly and self.states_error and not self.anchor:
+            # The curve jumps from one shared sample to the next, which would falsify the slope.
+            return CLsCurve(self.averager, self.counts, self.power, mu).limit(alpha, goal)
         size = self.size
         while True:
             found = last_crossing(partial(self._table, mu, size), mu, slope, alpha)
             mu, noise, bias = found or self._newton(mu, slope, alpha, size, goal)
             error = math.hypot(noise, bias)
-            if error < goal * mu or noise < bias / 2 or size >= self.averager.space.max_size:
+            if error < goal * mu or noise < bias / 2 or size >= self.max_size:
                 break
             size *= 4 if noise > 2 * goal * mu else 2
+            if self.averager.yields.is_costly and noise > 4 * goal * mu:
+                size = self.max_size
         self.averager.release()
         if math.isinf(error):
             raise NoAnswerError(
-                "the counts are too improbable under the priors to average over them: check the "
-                "backgrounds and their uncertainties, or use the asymptotic limit"
+                "the counts lie so far below what the priors expect that a few points carry the "
+                "whole average: check the backgrounds and their uncertainties, or use the "
+                "asymptotic limit"
             )
         return Estimate(float(mu), error)
 
@@ -102,19 +133,18 @@ class CLsCurve:
 
     def _roughly(self, alpha: float) -> tuple[float, float]:
         """Where the curve without its jumps passes α, and the slope of its logarithm there."""
-        size, noise, noises = ROUGH_SIZE, QUIET, {}
+        size, noise, noises = self.rough_size, QUIET, {}
 
         def log_curve(mu: float) -> float:
             noises[mu] = _noise(pair := self._smooth_pair(mu, size))
             return _log_ratio(pair)
 
         best, width = self.averager.guess(self.counts)
-        mu, slope = crossing(
-            log_curve, alpha, best + width * math.sqrt(-math.log(alpha)), width, noise
-        )
+        start = self.anchor or best + width * math.sqrt(-math.log(alpha))
+        mu, slope = crossing(log_curve, alpha, start, width, noise)
         if (noise := noises[min(noises, key=lambda x: abs(x - mu))]) < 2 * QUIET:
             return mu, slope
-        while noise > LOUD and 4 * size < self.averager.space.max_size:
+        while noise > LOUD and 4 * size < self.max_size:
             size *= 4
             noise = _noise(self._smooth_pair(mu, size))
         return crossing(log_curve, alpha, mu, min(width, mu / 2), min(noise, COLLAPSED))

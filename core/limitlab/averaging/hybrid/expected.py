@@ -17,6 +17,8 @@ from limitlab.numerics.estimate import BAND_SIGMAS
 COUNT_SIZE = 16 * SIZE
 # A quantile is placed to this share of the statistic's Poisson noise.
 QUANTILE_TOLERANCE = 1e-3
+# That noise seldom moves the statistic by more than this many of its standard deviations.
+NOISE_REACH = 4.0
 # The saddlepoint's quantile is moved if the exact probability beyond it is off by this share. That
 # changes CL_s+b and CL_b alike, and their ratio by much less.
 LEVEL_TOLERANCE = 0.05
@@ -45,11 +47,22 @@ def expected_curves(averager: Averager) -> list[CLsCurve]:
 class ExpectedCurve(CLsCurve):
     """CLs at the background-only quantile `level` of the statistic of several channels."""
 
+    states_error = False
+
     def __init__(self, averager: Averager, level: float) -> None:
         super().__init__(averager, np.zeros(averager.statistic.n_groups))
-        self.level, self._prior = level, averager.prior(SIZE)
+        is_costly = averager.yields.is_costly
+        self._tails: dict[float, Tail] = {}
+        self.level, self._prior = level, averager.prior(2 * self.size if is_costly else SIZE)
+        if is_costly:
+            self.max_size, self.counts = self.size, self.tail(self.scale).counts
 
     def tail(self, mu: float) -> Tail:
+        if mu not in self._tails:
+            self._tails[mu] = self._smooth_tail(mu)
+        return self._tails[mu]._replace(like=self.counts)
+
+    def _smooth_tail(self, mu: float) -> Tail:
         """The tail up to the smooth quantile, from counts that follow the background."""
         weights = self.averager.statistic.weights(np.array([mu]))[0]
         means = self._prior.means(0.0)[:, : len(weights)]
@@ -106,6 +119,7 @@ def quantile(weights: Array, means: Array, share: Array, level: float) -> float:
     centres, noise = means @ weights, np.sqrt(means @ weights**2)
     shape = np.ones(len(weights)) / weights.sum()
 
+    @cache
     def miss(threshold: float) -> float:
         return float(share @ np.exp(Tail(weights, threshold * shape).log_sum_tail(means)) - level)
 
@@ -113,6 +127,12 @@ def quantile(weights: Array, means: Array, share: Array, level: float) -> float:
     z = special.ndtri(level)
     low = max((centres + (z - 1) * noise).min() - 1, 0.0)
     high = max((centres + (z + 1) * noise).max(), low) + 1
+    # Priors that span many decades make that vast, and the means' own quantile is then much nearer.
+    for reach in -NOISE_REACH, NOISE_REACH:
+        ends = centres + reach * (noise + 1)
+        near = float(np.quantile(ends, level, weights=share, method="inverted_cdf"))
+        if low < near < high:
+            low, high = (near, high) if miss(near) < 0 else (low, near)
     while miss(high) < 0:
         high += high - low
     if miss(low) >= 0:

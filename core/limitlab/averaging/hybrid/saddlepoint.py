@@ -36,9 +36,10 @@ def saddlepoint(weights: Array, threshold: float, means: Array) -> tuple[Array, 
         expected = np.maximum(now @ weights, np.finfo(float).tiny)
         miss = np.log(expected) - np.log(threshold)
         slope = np.maximum(now @ weights**2 / expected, weights.min())
+        # A step may overshoot to the bound, so only a step from the bound shows that it holds.
+        going = (miss > LAST_MISS) | ((miss < -LAST_MISS) & (u[active] > least))
         u[active] = np.maximum(u[active] + miss / slope, least)
         tilted[active] = now = means[active] * np.exp(-u[active, None] * weights)
-        going = (miss > LAST_MISS) | ((miss < -LAST_MISS) & (u[active] > least))
         if not going.any():
             break
         active, now = active[going], now[going]

@@ -69,7 +69,7 @@ class Axes:
 def prior_axes(yields: GroupYields, weights: Array) -> Axes:
     """The axes for points that follow the priors, and a sum of backgrounds with these weights."""
     scores = pilot_points(yields.dimensions)[:GRADIENTS]
-    gradients = yields.gradient(scores, 0 * weights, weights)
+    gradients = yields.with_gradient(scores)[1](0 * weights, weights)
     return Axes(gradients.mean(axis=0), gradients)
 
 
@@ -126,7 +126,8 @@ class _TiltSampler:
     def _sample(self, points: Array) -> Sample:
         along, rest = np.hsplit(points, [len(self.axes.rows)])
         log_density = -np.vecdot(along, along) / 2
-        if self._stiffness > SHARP:
+        # A costly model's sample serves a wide range of μ, over which the edge moves.
+        if self._stiffness > SHARP and not self.yields.is_costly:
             first, log_slope = self._stratify(along, rest)
             along = np.column_stack([first, along[:, 1:]])
             log_density -= log_slope

@@ -13,6 +13,9 @@ from limitlab.numerics.arrays import Array
 TIE = 1e-12
 # At μ = 0 the weights are 0/0. Their limit is taken at this μ·s/b.
 LEAST_PURITY = 1e-30
+# A coarse statistic joins channels whose s/b agree to COARSE_STEP, or are below FAINT times the
+# overall s/b. That costs about COARSE_STEP²/12 of the sensitivity.
+COARSE_STEP, FAINT = 0.05, 0.03
 
 
 class Tail(NamedTuple):
@@ -20,11 +23,16 @@ class Tail(NamedTuple):
 
     Means and counts are by group of channels. If there is one more group than `weights`, it is
     that of the channels without background, whose count is compared first.
+
+    The last two fields choose a costly model's sample. Where `counts` move with μ, `like` holds
+    typical ones. With an `anchor`, the sample is the one made for that μ.
     """
 
     weights: Array
     counts: Array
     upper: bool = False
+    like: Array | None = None
+    anchor: float | None = None
 
     @property
     def threshold(self) -> float:
@@ -83,12 +91,17 @@ class Statistic:
     `channels` lists the channels that have signal, and `group` gives the group of each.
     """
 
-    def __init__(self, signal: Array, background: Array) -> None:
+    def __init__(self, signal: Array, background: Array, coarse: bool = False) -> None:
         plain = np.flatnonzero((signal > 0) & (background > 0))
         plain = plain[np.argsort(-signal[plain] / background[plain], kind="stable")]
         ratios = signal[plain] / background[plain]
         is_first = np.diff(np.log(ratios), prepend=np.inf) < -TIE
         self.ratios = ratios[is_first] if len(plain) else np.ones(1)
+        if coarse:
+            faint = FAINT * signal[plain].sum() / background[plain].sum()
+            is_first = np.diff(np.arcsinh(ratios / faint) // COARSE_STEP, prepend=np.inf) < 0
+            s, b = (np.add.reduceat(y[plain], is_first.nonzero()[0]) for y in (signal, background))
+            self.ratios = s / b
         pure = np.flatnonzero((signal > 0) & (background == 0))
         is_first = np.append(is_first, np.arange(len(pure)) == 0)
         self.channels, self.group = np.append(plain, pure), is_first.cumsum() - 1

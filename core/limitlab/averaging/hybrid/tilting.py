@@ -17,7 +17,7 @@ from scipy import optimize, special
 
 from limitlab.averaging.hybrid.groups import GroupYields
 from limitlab.averaging.hybrid.statistic import Tail
-from limitlab.averaging.points import normal_points
+from limitlab.averaging.points import REPLICATES, normal_points
 from limitlab.averaging.space import TINY
 from limitlab.numerics.arrays import Array
 
@@ -31,6 +31,8 @@ MAX_AXES = 12
 # The iteration ends once it would move the density by less than this many standard deviations,
 # which adds about the square of that to the weights' relative variance.
 SETTLED, MAX_ROUNDS = 0.4, 60
+# After MIN_ROUNDS it also ends once it has used this share of the points that a sample may have.
+MIN_ROUNDS, PILOT_SHARE = 4, 0.25
 # The scores that are tried as the lone cause of an excess, and the distance in standard deviations
 # beyond which two tilts count as different.
 MAX_STARTS, APART = 6, 1.5
@@ -143,13 +145,15 @@ def fit_tilts(yields: GroupYields, tail: Tail, mu: float) -> list[Fitted]:
 def _fit(yields: GroupYields, tail: Tail, mu: float, start: Array) -> Fitted:
     slopes = np.zeros((2, yields.dimensions))
     tilt, strength, turns, last_move, size = Tilt(start), 0.0, 0, slopes, PILOT_SIZE
-    for _ in range(MAX_ROUNDS):
+    left = PILOT_SHARE * yields.affordable
+    for rounds in range(1, MAX_ROUNDS + 1):
         scores = tilt.scores(pilot_points(yields.dimensions, size))
-        means = yields.sample(scores).means(mu)
+        sample, gradient = yields.with_gradient(scores)
+        means = sample.means(mu)
         typical = np.median(means, axis=0)
         leverage, edge = tail.leverage(typical)
         sums = np.maximum(means @ leverage, TINY)
-        gradients = yields.gradient(scores, mu * leverage, leverage) / sums[:, None]
+        gradients = gradient(mu * leverage, leverage) / sums[:, None]
         gradients = np.clip(gradients, -MAX_SLOPE, MAX_SLOPE)
         # The sum varies like one Poisson count, of mean exp(x), of which `count` were seen.
         events = float(leverage @ typical / (leverage**2 @ typical))
@@ -172,7 +176,11 @@ def _fit(yields: GroupYields, tail: Tail, mu: float, start: Array) -> Fitted:
         misfit = abs(strength) * math.sqrt(spread)
         if distance < SETTLED or (distance < NEAR and misfit < GOOD_FIT):
             break
-        size = LARGE_PILOT_SIZE if misfit > POOR_FIT else size
+        left -= len(scores)
+        if left <= 0 and rounds >= MIN_ROUNDS:
+            break
+        if misfit > POOR_FIT and left > MIN_ROUNDS * REPLICATES * LARGE_PILOT_SIZE:
+            size = LARGE_PILOT_SIZE
     return Fitted(tilt, slopes, gradients * np.sqrt(nearness)[:, None], typical)
 
 
