@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import optimize, special, stats
 
 import limitlab as ll
 from limitlab.averaging.bayes.chains import Chains
@@ -142,6 +142,26 @@ def test_a_steep_factor_on_a_tiny_sample_gives_a_second_mode():
     model = ll.Model([made], list(map(ll.nuisance, "xy", effects)))
     truth = limit_on_a_grid(model, [np.linspace(-5, 5, 501)] * 2, np.linspace(0, 6, 61))
     value, error = sampled(model, size=64).limit
+    assert abs(value - truth) < 3 * error < 0.05 * truth
+
+
+def test_a_steep_factor_on_a_negative_yield_gives_a_heavy_tail():
+    """The tail is a thin ridge, along which μ makes up for the yield."""
+    made = ll.channel("0", 50, {"s": 20}, {"b": 42, "tiny": 0.03})
+    effects = {("0", "tiny"): ll.Polynomial(10.4, 0.01)}, {("0", "tiny"): ll.Shift(-0.5)}
+    model = ll.Model([made], list(map(ll.nuisance, "xy", effects)))
+    x, y = np.meshgrid(np.linspace(-6, 6, 601), np.linspace(-6, 6, 601))
+    likelihood = Likelihood(model)
+    b = likelihood.totals(np.column_stack([x.ravel(), y.ravel()]), likelihood.data)[1][:, 0]
+    prior = np.exp(-(x**2 + y**2) / 2).ravel()
+
+    def tail(mu):
+        return prior @ special.gammaincc(51, np.maximum(20 * mu + b, 0))
+
+    level = 0.05 * tail(0)
+    truth = optimize.brentq(lambda mu: tail(mu) - level, 0.5, 10, xtol=1e-4)
+    assert_within_error(ll.bayesian(model), truth, 3e-3)
+    value, error = sampled(model, size=128).limit
     assert abs(value - truth) < 3 * error < 0.05 * truth
 
 

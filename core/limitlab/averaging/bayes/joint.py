@@ -115,13 +115,20 @@ class JointPosterior:
         is_negative = self.means(x) < 0
         return np.asarray(is_negative.any(axis=1) & ~is_negative[:, ~self.have_edge].any(axis=1))
 
-    def favoured(self, x: Array) -> Array:
-        """Roughly the coordinate of the μ that the counts favour, given each point's θ."""
-        counts = self.likelihood.counts
-        signal, background = self.likelihood.yields(self.unbounded(x).values[:, 1:])
+    def make_up(self, before: Array, after: Array, share: float) -> tuple[Array, Array]:
+        """x₀ once μ has made up for this `share` of a change in θ, and ln of the map's Jacobian."""
+        change = share * (self._favoured(after) - self._favoured(before))
+        old = before[:, 0] / self.bend
+        new = np.arcsinh(np.sinh(old) + change / self.bend)
+        return self.bend * new, np.log(np.cosh(old) / np.cosh(new))
+
+    def _favoured(self, x: Array) -> Array:
+        """Roughly the μ that the counts favour, given each point's θ."""
+        likelihood, counts = self.likelihood, self.likelihood.counts
+        signal, background = likelihood.totals(self.unbounded(x).values[:, 1:], likelihood.data)
         weights = signal / (counts + 1)
         mu = np.vecdot(weights, counts - background) / (np.vecdot(weights, signal) + TINY)
-        return np.asarray(self.bend * np.arcsinh(np.maximum(mu, 0) / self.bend))
+        return np.asarray(np.maximum(mu, 0))
 
     def log_reference(self, x: Array) -> tuple[Array, Array]:
         """ln of the normal density at the path's start, and its gradient."""

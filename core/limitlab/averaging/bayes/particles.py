@@ -42,6 +42,9 @@ WALL_ACCEPTANCE = 0.55
 # A trajectory that ends at a negative mean in an empty bin is rejected however short its steps.
 # Such ends do not shorten the step, unless they are this share of all.
 MOST_PAST_EDGE = 0.7
+# So many jumps follow each trajectory at β = 1, from a normal this much wider than the prior. With
+# fewer, a heavy tail of μ that only jumps can reach fills up too slowly, and the limit is low.
+JUMPS, JUMP_WIDTH = 3, 1.5
 # The information is averaged over PROBES particles, anew each time β has grown by REFRESH, and
 # over more of them at the end.
 PROBES, LAST_PROBES, REFRESH = 8, 32, 2.0
@@ -124,7 +127,8 @@ class Particles:
             gain = log - np.vecdot(momentum, momentum) / 2 - before
         accepted = self._metropolis(gain, x, log, force)
         if len(self.posterior.steep):
-            self._jump()
+            for _ in range(JUMPS if self.beta == 1 else 1):
+                self._jump()
         return accepted, bold, x
 
     @np.errstate(all="ignore")
@@ -132,12 +136,12 @@ class Particles:
         """Propose a fresh value for one steep parameter, and move μ to make up for it."""
         posterior, x, rows = self.posterior, self.x.copy(), np.arange(len(self.x))
         k = self.rng.choice(posterior.steep, len(x))
-        x[rows, k] = self.rng.normal(posterior.centres[k], posterior.widths[k])
-        odds = posterior.log_reference(self.x)[0] - posterior.log_reference(x)[0]
-        x[:, 0] += self.beta * (posterior.favoured(x) - posterior.favoured(self.x))
+        x[rows, k] = self.rng.normal(posterior.centres[k], JUMP_WIDTH * posterior.widths[k])
+        odds = (posterior.log_reference(self.x)[0] - posterior.log_reference(x)[0]) / JUMP_WIDTH**2
+        x[:, 0], log_jacobian = posterior.make_up(self.x, x, self.beta)
         log, force = self._at(x)
-        self.gradients += len(x)  # for the yields of `favoured`
-        self._metropolis(log - self.log + odds, x, log, force)
+        self.gradients += len(x)  # for the yields in `make_up`
+        self._metropolis(log - self.log + odds + log_jacobian, x, log, force)
 
     def _metropolis(self, gain: Array, x: Array, log: Array, force: Array) -> Mask:
         """Move each particle to its row of `x`, with the probability e^`gain`."""
