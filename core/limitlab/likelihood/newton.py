@@ -35,8 +35,11 @@ DROP_AFTER, DROP_SIZE = 6, 1000
 # A fit from another start is damped at first, to keep it near that start.
 TRIAL_DAMPING = 1.0
 # It is given up if, near its end, it cannot beat the best fit even by falling several times as
-# far as expected. So is one that has not beaten it after many steps. All three were found by trial.
-NEAR_END, HOPE, TRIAL_STEPS = 3.0, 4.0, 15
+# far as expected. Both were found by trial.
+NEAR_END, HOPE = 3.0, 4.0
+# So is one that has not beaten it after these steps, or after the second number in a model of at
+# most so many derivatives. Their steps are cheap, and their valleys can be long.
+TRIAL_STEPS, SMALL_TRIAL_STEPS, SMALL = 15, 100, 20
 # A minimum that is lower by less than this many tolerances is the same one.
 DISTINCT = 10.0
 
@@ -51,6 +54,7 @@ def minimise(problem: Problem, point: Point, to_beat: Array | None = None) -> Fi
     rows, ended = np.arange(len(point.mu)), []
     watchdog = _Watchdog(point, LEAST_DAMPING if to_beat is None else TRIAL_DAMPING)
     size = problem.data.rates.shape[1] * problem.likelihood.blocks.width
+    trial_steps = SMALL_TRIAL_STEPS if size <= SMALL else TRIAL_STEPS
     for count in range(1, MAX_STEPS + 1):
         step = Step(problem, point, watchdog.damping)
         remaining = step.remaining * (1 + watchdog.damping[:, 0] / SLIGHT_DAMPING)
@@ -69,7 +73,7 @@ def minimise(problem: Problem, point: Point, to_beat: Array | None = None) -> Fi
             done = done | (remaining < NEAR_END) & (
                 step.deviance - HOPE * remaining > to_beat[rows]
             )
-            done |= (count > TRIAL_STEPS) & (watchdog.lowest > to_beat[rows])
+            done |= (count > trial_steps) & (watchdog.lowest > to_beat[rows])
 
         if (n_done := np.count_nonzero(done)) == len(rows):
             ended.append((rows, _result(step, converged)))

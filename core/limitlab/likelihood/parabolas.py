@@ -58,6 +58,12 @@ class Parabolas:
 
     def next_y(self, change: Array, linear_y: Array) -> Array:
         """The same, but no less than n over the new mean, and within `MAX_Y_FACTOR` of y."""
+        if not self.n.all():
+            # A step that takes one empty bin below zero lets go of no other, or the two take turns.
+            crosses = (self.y == 0) & (self.z + self.offset + change < 0)
+            linear_y = np.where(
+                crosses.any(axis=1, keepdims=True) & (linear_y < 0), self.y, linear_y
+            )
         mean = np.maximum(self.z + self.offset + change, self.z / MAX_Y_FACTOR + TINY)
         return np.asarray(
             np.minimum(np.maximum(linear_y, self.n / mean), MAX_Y_FACTOR * (self.y + 1))

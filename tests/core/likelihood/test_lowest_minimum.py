@@ -8,6 +8,7 @@ from scipy import optimize, special
 
 import limitlab as ll
 from limitlab.likelihood.likelihood import Likelihood
+from tests.core import slow_reference as slow
 
 DATA = Path(__file__).parents[2] / "data"
 
@@ -76,3 +77,10 @@ def test_a_tiny_yield_that_grows_and_turns_negative():
     near, far = (optimize.minimize(deviance, x, tol=1e-9).fun for x in ([0, 0, 0], [2, -1.5, 2]))
     assert far < near - 1
     assert ll.profile(model).t(1) == pytest.approx(far, abs=1e-6)
+
+
+def test_a_rival_at_the_end_of_a_long_valley():
+    """Two factors on the background together take a vast excess more cheaply than the signal."""
+    setup = {"n": 1.75e8, "m": 0, "tau": 0.4, "sigma_s": 0.5, "sigma_b": 0.2, "constraint": "gamma"}
+    t = ll.profile(ll.counting(**setup)).t(4000)
+    assert t == pytest.approx(slow.deviance(mu=4000, **setup), rel=1e-9)
