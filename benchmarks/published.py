@@ -133,7 +133,7 @@ def _asymptotic(paths: list[Path], peers: dict[Path, Peer]) -> Iterator[tuple[st
     for path in [*SMALL, *paths]:
         model, ours = ll.load(path), _timed(partial(ll.load, path), _band)
         peer = peers[path] = _peer(path, ours.value)
-        size = f"{len(model.channels)}, {len(model.nuisances)}"
+        size = f"{len(model.bins)}, {len(model.nuisances)}"
         cells = path.stem, size, f"{ours.value[0]:.5g}", duration(ours.seconds), peer.time
         yield *cells, peer.outcome, *peer.against(ours.seconds, 1 if path in SMALL else 50)
 

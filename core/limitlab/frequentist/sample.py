@@ -25,8 +25,8 @@ from limitlab.numerics.arrays import Array, Mask
 MAX_LISTED, MAX_FITTED = 30_000, 5000
 # Outcomes this many e-folds less likely than the likeliest are left out.
 LISTED_DEPTH = 18.0
-# Random toys are fitted less closely. That leaves an error near 10⁻⁶ in each statistic.
-TOY_TOLERANCE = 1e-4
+# Random toys are fitted less closely. That leaves an error near 3·10⁻⁵ in each statistic.
+TOY_TOLERANCE = 1e-3
 # Large values that agree to this share are tied.
 TIE = 1e-8
 

@@ -18,7 +18,7 @@ from limitlab.numerics.arrays import Array, Mask
 
 # Points are fitted in batches of about this many derivatives. That bounds the memory, and was
 # found by trial to be the quickest.
-BATCH_ENTRIES = 100_000
+BATCH_ENTRIES = 300_000
 # Each round of other starts that succeeds finds a lower minimum, so few are ever needed.
 MAX_ROUNDS = 30
 # More fits than this are toys, among which a rare miss moves no result. They get no random starts.

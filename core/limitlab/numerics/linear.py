@@ -13,7 +13,7 @@ LinearMap = Callable[[Array], Array]
 ALWAYS_DENSE, DENSE_SHARE = 20_000, 0.04
 # A larger matrix than this is dense only where that takes hardly more memory.
 LARGEST_DENSE = 2_000_000
-# Found by trial: matrices with more rows than this are quicker to solve one by one.
+# Found by trial: with more rows than this, it pays to pick out the matrices that need eigenvalues.
 ONE_AT_A_TIME = 16
 # An entry of a matrix whose eigenvalues are wanted is cut to this, so that none overflows.
 HUGE = 1e100
@@ -46,19 +46,13 @@ def solve_downhill(hessian: Array, right: Array) -> Array:
     """
     if hessian.shape[-1] <= 1:
         return right / np.abs(hessian) if hessian.size else right
-    if hessian.shape[-1] > ONE_AT_A_TIME:
-        from scipy.linalg.lapack import dposv  # Only large models pay for the import.
-
-        solved = np.empty(right.shape)
-        for i in np.ndindex(hessian.shape[:-2]):
-            _, solved[i], failed = dposv(hessian[i].T, right[i], lower=True)
-            if failed:
-                solved[i] = _solve_by_eigenvalues(hessian[i], right[i])
-        return solved
+    # SciPy's Cholesky solver would save a factorisation, but its threads and NumPy's compete.
     try:
         np.linalg.cholesky(hessian)  # which fails unless every H is positive definite
         return np.asarray(np.linalg.solve(hessian, right))
     except np.linalg.LinAlgError:
+        if hessian.ndim > 2 and hessian.shape[-1] > ONE_AT_A_TIME:
+            return np.array([solve_downhill(*each) for each in zip(hessian, right, strict=True)])
         return _solve_by_eigenvalues(hessian, right)
 
 
